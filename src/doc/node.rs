@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use super::{Map, Origin};
+use super::{Entry, Map, Origin};
 
 /// Inline when short, shared when long.
 pub type Text = smol_str::SmolStr;
@@ -118,14 +118,30 @@ impl Node {
         self.as_seq().unwrap_or_default()
     }
 
-    /// The keys and values of a map, and none for anything else.
+    /// The entries of a map, and none for anything else.
+    pub fn entries(&self) -> &[Entry] {
+        self.as_map().map_or(&[], |map| map)
+    }
+
+    /// As [`Self::entries`], for the keys and values alone.
     pub fn fields(&self) -> impl Iterator<Item = (&str, &Node)> {
-        let entries = self.as_map().into_iter().flatten();
+        let entries = self.entries().iter();
         entries.map(|entry| (entry.key.as_str(), &entry.node))
+    }
+
+    /// Whether this is a list or a map with something in it.
+    pub fn has_children(&self) -> bool {
+        !self.items().is_empty() || !self.entries().is_empty()
     }
 
     pub fn get(&self, key: &str) -> Option<&Node> {
         self.as_map()?.get(key)
+    }
+
+    /// The field of this name or, failing that, the one that its dots lead to.
+    pub fn get_dotted(&self, name: &str) -> Option<&Node> {
+        self.get(name)
+            .or_else(|| name.split('.').try_fold(self, Node::get))
     }
 
     /// Unshares the map only if it has the key.

@@ -19,8 +19,8 @@ impl FieldPath {
     /// Reads our own notation and the API server's (`.spec.ports[port=80,protocol="TCP"]`,
     /// `data[key]`, `args[0]`), and JSON pointers. Any text is some path.
     pub fn parse(text: &str) -> Self {
-        if let Some(pointer) = text.strip_prefix('/') {
-            return Self(pointer.split('/').map(Segment::from_pointer).collect());
+        if text.starts_with('/') {
+            return Self(pointer_steps(text).map(Segment::from_step).collect());
         }
         let mut segments = Vec::new();
         let mut rest = text;
@@ -142,22 +142,28 @@ fn select<'a>(items: &'a [Node], fields: &[(Text, Text)]) -> Option<&'a Node> {
     (count > 0).then_some(item)
 }
 
+/// The steps of an RFC 6901 pointer, unescaped.
+pub fn pointer_steps(pointer: &str) -> impl Iterator<Item = String> {
+    let steps = pointer.split('/').skip(1);
+    steps.map(|step| step.replace("~1", "/").replace("~0", "~"))
+}
+
 impl Segment {
-    fn from_pointer(step: &str) -> Self {
-        let step = step.replace("~1", "/").replace("~0", "~");
-        match step
-            .strip_prefix('[')
-            .and_then(|rest| rest.strip_suffix(']'))
-        {
-            Some(inside) => Self::from_brackets(inside),
-            None => step
-                .parse()
-                .map_or_else(|_| Self::Key(step.into()), Self::Index),
-        }
+    /// Reads a step of a pointer that is in square brackets, such as `[name=app]`.
+    pub fn bracketed(step: &str) -> Option<Self> {
+        Some(Self::from_brackets(
+            step.strip_prefix('[')?.strip_suffix(']')?,
+        ))
+    }
+
+    fn from_step(step: String) -> Self {
+        Self::bracketed(&step)
+            .or_else(|| step.parse().ok().map(Self::Index))
+            .unwrap_or_else(|| Self::Key(step.into()))
     }
 
     /// Reads what stands between square brackets.
-    pub fn from_brackets(inside: &str) -> Self {
+    fn from_brackets(inside: &str) -> Self {
         if let Ok(index) = inside.parse() {
             return Self::Index(index);
         }

@@ -107,6 +107,26 @@ impl Secrets {
         masked + &text[done..]
     }
 
+    /// Masks each scalar below `node`.
+    pub fn mask_values(&self, node: &mut Node) {
+        if let Some(text) = node.scalar_text() {
+            let masked = self.mask(&text);
+            if masked != text {
+                *node = Node::string(masked, node.origin);
+            }
+        }
+        node.children_mut()
+            .for_each(|child| self.mask_values(child));
+    }
+
+    /// Masks each key below `node`, for showing only: two may become the same.
+    pub fn mask_keys(&self, node: &mut Node) {
+        for entry in node.as_map_mut().into_iter().flat_map(|map| map.iter_mut()) {
+            entry.key = self.mask(&entry.key).into();
+        }
+        node.children_mut().for_each(|child| self.mask_keys(child));
+    }
+
     /// Matches each value as it is, line by line, escaped and in base64, as servers quote it.
     fn build_matcher(&self) -> Option<AhoCorasick> {
         let mut patterns = BTreeSet::new();

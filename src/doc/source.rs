@@ -176,14 +176,6 @@ impl SourceMap {
             .unwrap_or_default()
     }
 
-    /// The word at `origin`: how a number, boolean or null was typed (`0644`, `1.10`).
-    pub fn spelling(&self, origin: Origin) -> &str {
-        let mut words = self
-            .rest(origin)
-            .split([' ', '\t', '\r', '\n', ',', ']', '}']);
-        words.next().unwrap_or_default()
-    }
-
     /// A line, from 1, of the file that [`Self::position`] names.
     pub fn line(&self, origin: Origin, line: usize) -> Option<&str> {
         self.get(self.outermost(origin).source)?

@@ -2,6 +2,7 @@
 
 /// Longer words are no typos, and comparing them costs the product of their lengths.
 const LONGEST_WORD: usize = 256;
+const MOST_LISTED: usize = 5;
 
 /// The candidate that `word` is most likely a misspelling of, if any is close.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
@@ -27,4 +28,20 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
 /// `1 object`, `2 objects`.
 pub fn counted(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// A hint that names the nearest candidate, or nothing if none is close.
+pub fn did_you_mean<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+    let nearest = nearest(word, candidates);
+    nearest.map_or_else(String::new, |name| format!("did you mean `{name}`?"))
+}
+
+/// `a, b and 3 more`. The items that it leaves out are never made.
+pub fn few(items: impl ExactSizeIterator<Item = String>, separator: &str) -> String {
+    let more = items.len().saturating_sub(MOST_LISTED);
+    let shown = Vec::from_iter(items.take(MOST_LISTED)).join(separator);
+    match more {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
 }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Error, Explanation, mask_keys};
+use super::{Error, Explanation};
 use crate::doc::{FieldPath, Node, Origin, Segment, nearest};
 use crate::render::Snapshot;
 
@@ -52,7 +52,7 @@ impl Explanation<'_> {
                     value: route
                         .and_then(|route| route.find(&self.masked(&snapshot.node)).cloned())
                         .map(|mut value| {
-                            mask_keys(&mut value, &self.outcome.secrets);
+                            self.outcome.secrets.mask_keys(&mut value);
                             value
                         }),
                     source: self.outcome.sources.describe(origin),

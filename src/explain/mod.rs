@@ -129,7 +129,7 @@ impl<'a> Explanation<'a> {
         let mut object = last.map(|last| self.masked(&last.node)).unwrap_or_default();
         object
             .children_mut()
-            .for_each(|child| mask_keys(child, &self.outcome.secrets));
+            .for_each(|child| self.outcome.secrets.mask_keys(child));
         object
     }
 
@@ -141,10 +141,10 @@ impl<'a> Explanation<'a> {
             .into_iter()
             .flat_map(|map| map.iter_mut())
         {
-            let is_payload =
-                self.id.is_secret() && matches!(entry.key.as_str(), "data" | "stringData");
-            if !matches!(entry.key.as_str(), "apiVersion" | "kind") {
-                mask(&mut entry.node, &self.outcome.secrets, is_payload);
+            match entry.key.as_str() {
+                "apiVersion" | "kind" => {}
+                "data" | "stringData" if self.id.is_secret() => hide(&mut entry.node),
+                _ => self.outcome.secrets.mask_values(&mut entry.node),
             }
         }
         if let Some((name, original)) = masked
@@ -157,27 +157,11 @@ impl<'a> Explanation<'a> {
     }
 }
 
-fn mask(node: &mut Node, secrets: &Secrets, is_payload: bool) {
-    if let Some(text) = node.scalar_text() {
-        let masked = if is_payload {
-            Secrets::MASK.to_owned()
-        } else {
-            secrets.mask(&text)
-        };
-        if masked != text {
-            *node = Node::string(masked, node.origin);
-        }
+fn hide(node: &mut Node) {
+    if node.scalar_text().is_some() {
+        *node = Node::string(Secrets::MASK, node.origin);
     }
-    node.children_mut()
-        .for_each(|child| mask(child, secrets, is_payload));
-}
-
-fn mask_keys(node: &mut Node, secrets: &Secrets) {
-    for entry in node.as_map_mut().into_iter().flat_map(|map| map.iter_mut()) {
-        entry.key = secrets.mask(&entry.key).into();
-    }
-    node.children_mut()
-        .for_each(|child| mask_keys(child, secrets));
+    node.children_mut().for_each(hide);
 }
 
 fn each_leaf(node: &Node, path: &mut FieldPath, visit: &mut impl FnMut(&FieldPath, &Node)) {

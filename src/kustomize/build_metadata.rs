@@ -1,7 +1,7 @@
 //! `buildMetadata`: annotations that say where each object came from and what changed it.
 
 use super::fields::{Fields, Word};
-use super::loader::is_url;
+use super::locate::is_url;
 use super::resource::{Cause, Resource};
 use crate::doc::{Entry, Map, Node, Origin, Text};
 use crate::files::Location;

@@ -5,9 +5,10 @@ use super::manifests::require_identity;
 use super::resource::{Cause, Resource};
 use super::set::Resources;
 use super::shared::Shared;
-use super::{build_metadata, generate, references, scalar, vars};
+use super::{build_metadata, generate, references, vars};
 use crate::doc::{Conflict, FieldPath, Node, Origin, Reason, Segment, Session, Value};
 use crate::schema::Schemas;
+use crate::yaml::spelling::as_typed;
 
 /// Notes that KRM tools leave for each other, and kustomize removes.
 const TOOL_ANNOTATIONS: [&str; 11] = [
@@ -89,7 +90,7 @@ fn tidy_annotations(resource: &mut Resource, session: &mut Session) {
                 if !entry.node.is_scalar() {
                     misshapen.push((Some(entry.key.clone()), entry.node.clone()));
                 }
-                entry.node.value = Value::Str(scalar::typed_text(&entry.node, &session.sources));
+                entry.node.value = Value::Str(as_typed(&entry.node, &session.sources));
             }
         }
         None if annotations.items().is_empty()

@@ -169,11 +169,6 @@ impl Loader<'_> {
             }
         }
     }
-
-    pub(super) fn documents_at(&mut self, dir: &Location, path: &Word) -> Option<Vec<Node>> {
-        let file = self.locate_file(dir, path)?;
-        self.documents(&file, path.origin)
-    }
 }
 
 /// Checks `kind` and `apiVersion`, and returns whether this is a component.

@@ -3,10 +3,7 @@
 use super::id::{Gvk, Id};
 use super::resource::Resource;
 use super::set::Resources;
-use crate::doc::{Conflict, Origin, Reason, nearest};
-
-/// How many of the objects that fit are named in a report.
-const MOST_NAMED: usize = 5;
+use crate::doc::{Conflict, Origin, Reason, few, nearest};
 
 /// An identity in which an empty part fits anything.
 #[derive(Clone, Debug)]
@@ -66,13 +63,7 @@ pub fn only(
 }
 
 pub fn listed<'a>(resources: impl ExactSizeIterator<Item = &'a Resource>) -> String {
-    let more = resources.len().saturating_sub(MOST_NAMED);
-    let names = Vec::from_iter(resources.take(MOST_NAMED).map(|it| it.id.to_string())).join(", ");
-    if more > 0 {
-        format!("{names} and {more} more")
-    } else {
-        names
-    }
+    few(resources.map(|it| it.id.to_string()), ", ")
 }
 
 fn not_found(wanted: &Id, what: &str, at: Origin, resources: &Resources) -> Conflict {

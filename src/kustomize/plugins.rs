@@ -1,14 +1,14 @@
 //! `generators`, `transformers` and `validators`: the built-in plugins, configured by objects.
 
 use super::field_spec::FieldSpec;
-use super::fields::{Fields, Word, as_typed, did_you_mean, invalid};
+use super::fields::{Fields, Word, invalid, scalars_to_text};
 use super::generate::{self, Generated};
 use super::layer::{Layer, Part, Step};
 use super::loader::Loader;
 use super::replace::Replacements;
 use super::resource::Resource;
 use super::transform::{Affix, Images, Namespace, Pairs, Patch, Replicas, Transform, ValueAdd};
-use crate::doc::{Origin, Severity};
+use crate::doc::{Origin, Severity, did_you_mean};
 use crate::files::Location;
 
 const GENERATORS: [(&str, &[&str]); 4] = [
@@ -123,7 +123,7 @@ impl Loader<'_> {
         }
         configs
             .iter_mut()
-            .for_each(|(_, config)| as_typed(&mut config.node, &self.session.sources));
+            .for_each(|(_, config)| scalars_to_text(&mut config.node, &self.session.sources));
         configs
     }
 

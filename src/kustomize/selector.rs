@@ -8,7 +8,7 @@ use super::label_selector::LabelSelector;
 use super::pattern::Pattern;
 use super::resource::Resource;
 use super::set::Resources;
-use crate::doc::{Origin, nearest};
+use crate::doc::{Node, Origin, nearest};
 
 const KEYS: [&str; 7] = [
     "group",
@@ -64,7 +64,7 @@ impl Selector {
     #[cfg(feature = "cluster")]
     pub fn from_json(json: &serde_json::Value) -> Result<Self, String> {
         use super::fields::Notes;
-        use crate::doc::{Node, Severity};
+        use crate::doc::Severity;
 
         let (node, notes) = (Node::from_json(json, Origin::NONE), Notes::default());
         let selector = Self::read(&notes.read(&node, Severity::Error));
@@ -75,10 +75,8 @@ impl Selector {
     }
 
     #[cfg(feature = "cluster")]
-    pub fn matches(&self, object: &crate::doc::Node) -> bool {
-        self.fits_id(&Id::of(object))
-            && self.labels.fits(object, "labels")
-            && self.annotations.fits(object, "annotations")
+    pub fn matches(&self, object: &Node) -> bool {
+        self.fits_id(&Id::of(object)) && self.fits_labels(object)
     }
 
     /// A patch's targets: name and namespace are each the object's first or its present one.
@@ -113,7 +111,7 @@ impl Selector {
             .any(|pattern| !pattern.text().is_empty());
         let by_labels = !self.labels.is_empty() || !self.annotations.is_empty();
         by_id && resource.ids().any(|id| self.fits_id(id))
-            || by_labels && self.fits_labels(resource)
+            || by_labels && self.fits_labels(&resource.node)
     }
 
     /// What to change so that it selects something: the one part that stands in the way.
@@ -142,7 +140,7 @@ impl Selector {
             };
             let near = resources
                 .iter()
-                .filter(|(_, it)| it.ids().any(others_fit) && self.fits_labels(it));
+                .filter(|(_, it)| it.ids().any(others_fit) && self.fits_labels(&it.node));
             let values: Vec<_> = near
                 .map(|(_, resource)| parts(&resource.id)[blamed])
                 .collect();
@@ -160,7 +158,9 @@ impl Selector {
     }
 
     fn find(&self, resources: &Resources, fits: impl Fn(&Resource) -> bool) -> Vec<usize> {
-        let pick = |(position, it)| (fits(it) && self.fits_labels(it)).then_some(position);
+        let pick = |(position, it): (_, &Resource)| {
+            (fits(it) && self.fits_labels(&it.node)).then_some(position)
+        };
         match self.patterns[4].literal() {
             Some(name) => resources.named(name).filter_map(pick).collect(),
             None => resources.iter().filter_map(pick).collect(),
@@ -176,9 +176,8 @@ impl Selector {
             && version.fits(&id.gvk.version)
     }
 
-    fn fits_labels(&self, resource: &Resource) -> bool {
-        self.labels.fits(&resource.node, "labels")
-            && self.annotations.fits(&resource.node, "annotations")
+    fn fits_labels(&self, object: &Node) -> bool {
+        self.labels.fits(object, "labels") && self.annotations.fits(object, "annotations")
     }
 }
 

@@ -57,9 +57,8 @@ pub(super) fn is_directive(key: &str) -> bool {
 /// The fields of a patch that are data.
 pub(super) fn data(patch: &Node) -> impl Iterator<Item = &Entry> {
     patch
-        .as_map()
-        .into_iter()
-        .flatten()
+        .entries()
+        .iter()
         .filter(|entry| !is_directive(&entry.key))
 }
 

@@ -1,10 +1,11 @@
 //! A strategic merge patch, at the level of the whole object.
 
 use super::guide::Guide;
-use super::value::is_implicit_null;
+
 use super::walk::{Layer, Walk};
 use crate::doc::{Conflict, Node, Reason, Segment, Session, SourceMap};
 use crate::schema::{Kind, Schemas, Settings, Type};
+use crate::yaml::spelling::is_implicit_null;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fate {

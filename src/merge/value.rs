@@ -4,9 +4,9 @@ use super::directive::{self, Action};
 use super::guide::Guide;
 use super::strategic::Merger;
 use super::walk::Walk;
-use crate::doc::{Conflict, Node, Origin, Reason, Segment, SourceMap, Text, Value};
+use crate::doc::{Conflict, Node, Origin, Reason, Segment, Value};
 use crate::schema::{Scalar, Type};
-use crate::yaml;
+use crate::yaml::spelling;
 
 impl Merger<'_> {
     /// The merged value, or `None` if it is deleted. After an error it is the base.
@@ -36,7 +36,7 @@ impl Merger<'_> {
         match &patch.value {
             Value::Map(_) => {
                 if let Some(old) = base.as_ref().filter(|_| action == Some(Action::Replace)) {
-                    self.walk.session.removals.push((old.origin, patch.origin));
+                    self.walk.note_removal(old, patch.origin);
                 }
                 let base =
                     base.filter(|base| base.as_map().is_some() && action != Some(Action::Replace));
@@ -62,7 +62,7 @@ impl Merger<'_> {
     /// Takes note of an explicit delete, which is expected to find something.
     pub fn delete(&mut self, base: Option<&Node>, by: Origin) {
         match base {
-            Some(base) => self.walk.session.removals.push((base.origin, by)),
+            Some(base) => self.walk.note_removal(base, by),
             None => self.missed(by, format!("there is no `{}` to delete", self.walk.field())),
         }
     }
@@ -78,9 +78,8 @@ impl Merger<'_> {
     }
 
     fn nullify(&mut self, base: &Node, null: &Node) {
-        self.walk.session.removals.push((base.origin, null.origin));
-        let had_content = base.fields().next().is_some() || !base.items().is_empty();
-        if had_content && is_implicit_null(null, &self.walk.session.sources) {
+        self.walk.note_removal(base, null.origin);
+        if base.has_children() && spelling::is_implicit_null(null, &self.walk.session.sources) {
             let field = self.walk.field();
             let message =
                 format!("`{field}:` has nothing after it, which deletes all that was in it");
@@ -111,13 +110,10 @@ impl Merger<'_> {
     /// A plain number or boolean over a string stays a string, where that is what was meant.
     fn scalar(&self, base: Option<&Node>, patch: &Node, guide: Guide<'_>) -> Node {
         let sources = &self.walk.session.sources;
-        let Some((old, origin)) = base.and_then(|base| Some((base.as_str()?, base.origin))) else {
+        let Some(old) = base.filter(|base| base.as_str().is_some()) else {
             return patch.clone();
         };
-        let was_quoted = || {
-            sources.rest(origin).starts_with(['"', '\'', '|', '>'])
-                || !matches!(yaml::resolve_plain(old), Some(Value::Str(_)))
-        };
+        let was_quoted = || spelling::is_quoted(old, sources);
         let stays_string = match guide.best() {
             _ if patch.as_str().is_some() => false,
             Type::Scalar(Scalar::String) => true,
@@ -125,37 +121,11 @@ impl Merger<'_> {
             known => !known.admits(patch) && was_quoted(),
         };
         if stays_string {
-            Node::string(as_typed(patch, sources), patch.origin)
+            Node::string(spelling::as_typed(patch, sources), patch.origin)
         } else {
             patch.clone()
         }
     }
-}
-
-/// A number or boolean as its author spelt it: `1.10`, not `1.1`.
-pub(super) fn as_typed(scalar: &Node, sources: &SourceMap) -> Text {
-    let spelling = sources.spelling(scalar.origin);
-    if yaml::resolve_plain(spelling).as_ref() == Some(&scalar.value) {
-        spelling.into()
-    } else {
-        scalar.scalar_text().unwrap_or_default().into()
-    }
-}
-
-/// What a `yes`, `no`, `on` or `off` means, if it was typed without quotes.
-pub(super) fn unquoted_bool(node: &Node, sources: &SourceMap) -> Option<bool> {
-    node.as_str()
-        .filter(|text| sources.spelling(node.origin) == *text)
-        .and_then(yaml::legacy_bool)
-}
-
-/// A key with nothing after it, as against one that says `null`.
-pub(super) fn is_implicit_null(node: &Node, sources: &SourceMap) -> bool {
-    node.is_null()
-        && !matches!(
-            sources.spelling(node.origin),
-            "null" | "Null" | "NULL" | "~"
-        )
 }
 
 pub(super) fn mismatch(walk: &Walk<'_>, wanted: &Type, given: &Node) -> Conflict {

@@ -59,7 +59,11 @@ impl<'a> Walk<'a> {
             return node.type_name().to_owned();
         }
         let mut masked = node.clone();
-        self.mask(&mut masked);
+        let secrets = &self.session.secrets;
+        if !secrets.is_empty() {
+            secrets.mask_values(&mut masked);
+            secrets.mask_keys(&mut masked);
+        }
         let text = yaml::inline(&masked);
         match text.char_indices().nth(LONGEST) {
             Some((end, _)) => format!("{}...", &text[..end]),
@@ -67,14 +71,9 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn mask(&self, node: &mut Node) {
-        if self.session.secrets.is_empty() {
-            return;
-        }
-        if let Some(text) = node.as_str() {
-            *node = Node::string(self.session.secrets.mask(text), node.origin);
-        }
-        node.children_mut().for_each(|child| self.mask(child));
+    /// Records that the place `by` took `old` out of the object, for `lamina explain`.
+    pub fn note_removal(&mut self, old: &Node, by: Origin) {
+        self.session.removals.push((old.origin, by));
     }
 
     /// Warns if `new` undoes what an earlier patch of the layer set.
@@ -88,17 +87,5 @@ impl<'a> Walk<'a> {
                 .against(old.origin)
                 .with_hint(format!("the later patch wins: remove the field from {earlier}, or narrow that patch's target")),
         );
-    }
-}
-
-/// `a, b and 3 more`.
-pub(super) fn few(items: impl ExactSizeIterator<Item = String>) -> String {
-    const SHOWN: usize = 4;
-    let more = items.len().saturating_sub(SHOWN);
-    let shown = items.take(SHOWN).collect::<Vec<_>>().join(", ");
-    if more == 0 {
-        shown
-    } else {
-        format!("{shown} and {more} more")
     }
 }

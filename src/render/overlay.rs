@@ -9,7 +9,8 @@ use super::{Host, Slot, variables};
 use crate::doc::{Entry, Node, Origin, Severity, SourceMap};
 use crate::files::Location;
 use crate::kustomize::{
-    DefaultNamespace, Fields, Layer, Loader, Namespace, Part, Patch, Scan, Word, as_typed, invalid,
+    DefaultNamespace, Fields, Layer, Loader, Namespace, Part, Patch, Scan, Word, invalid,
+    scalars_to_text,
 };
 use crate::schema;
 
@@ -117,7 +118,7 @@ impl Overlay {
 
     pub(super) fn read(self, host: &dyn Host, outage: &Outage, loader: &mut Loader) -> Plan {
         let mut typed = self.spec.clone();
-        as_typed(&mut typed, &loader.session.sources);
+        scalars_to_text(&mut typed, &loader.session.sources);
         let spec = loader.notes.read(&typed, Severity::Error).exact();
         if !self.is_live {
             spec.allow(&[RENDER_FIELDS, APPLY_FIELDS].concat());

@@ -57,11 +57,8 @@ impl<'a> Rewrite<'a> {
     }
 
     pub fn remove_section(&mut self, document: &Node) {
-        let entries = document
-            .as_map()
-            .map(|map| map.as_slice())
-            .unwrap_or_default();
-        let mut from_section = entries
+        let mut from_section = document
+            .entries()
             .iter()
             .skip_while(|entry| entry.key != "sops")
             .map(|entry| entry.key_origin.offset as usize);

@@ -11,6 +11,7 @@ mod full;
 mod key_order;
 mod load;
 mod scalar;
+pub mod spelling;
 #[cfg(test)]
 mod tests;
 

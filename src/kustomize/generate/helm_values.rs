@@ -5,12 +5,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::helm_process::failed;
-use crate::doc::{Entry, Map, Node, Origin, SourceMap, Value};
+use crate::doc::{Entry, Map, Node, Origin, SourceMap};
 use crate::files::Location;
 use crate::kustomize::fields::{Fields, Word, invalid};
 use crate::kustomize::loader::Loader;
-use crate::kustomize::scalar::typed_text;
-use crate::yaml;
+
+use crate::yaml::{self, spelling};
 
 pub struct Places<'a> {
     /// The kustomization's directory.
@@ -58,7 +58,9 @@ impl Loader<'_> {
                     &"these values are secret, and Helm could only read them from the disk",
                 ));
             }
-            let inline = with_booleans(inline, &self.session.sources);
+            // kustomize reads an unquoted `yes` or `off` as a boolean here, but not in the file.
+            let mut inline = inline.clone();
+            spelling::read_legacy_booleans(&mut inline, &self.session.sources);
             let values = match mode {
                 "replace" => Some(inline),
                 "merge" => merged(Some(&inline), &self.parsed_values(&name, &text)?),
@@ -164,29 +166,8 @@ fn merged(weak: Option<&Node>, strong: &Node) -> Option<Node> {
 /// Drops the keys that have nothing after them, except inside lists. One that says `null` stays.
 fn drop_bare_keys(values: &mut Node, sources: &SourceMap) {
     if let Some(map) = values.as_map_mut() {
-        map.retain(|it| !it.node.is_null() || !typed_text(&it.node, sources).is_empty());
+        map.retain(|it| !spelling::is_implicit_null(&it.node, sources));
         map.iter_mut()
             .for_each(|entry| drop_bare_keys(&mut entry.node, sources));
     }
-}
-
-/// kustomize reads an unquoted `yes` or `off` as a boolean in `valuesInline`, but not in the file
-/// that it merges them with.
-fn with_booleans(values: &Node, sources: &SourceMap) -> Node {
-    let mut values = values.clone();
-    if let Some(items) = values.as_seq_mut() {
-        items
-            .iter_mut()
-            .for_each(|item| *item = with_booleans(item, sources));
-    } else if let Some(map) = values.as_map_mut() {
-        map.iter_mut()
-            .for_each(|entry| entry.node = with_booleans(&entry.node, sources));
-    } else if let Some(flag) = values
-        .as_str()
-        .filter(|text| sources.spelling(values.origin) == *text)
-        .and_then(yaml::legacy_bool)
-    {
-        values.value = Value::Bool(flag);
-    }
-    values
 }

@@ -10,10 +10,10 @@ use super::fields::Fields;
 use super::loader::Loader;
 use super::lookup;
 use super::resource::{Cause, Resource};
-use super::scalar;
 use super::set::Resources;
 use crate::doc::{Conflict, Entry, Map, Node, Origin, Reason, Session, Text, Value};
 use crate::files::Location;
+use crate::yaml::spelling::as_typed;
 
 pub use data::FIELDS as DATA_FIELDS;
 pub use hash::{HashNames, NEEDS_HASH, hash_names};
@@ -140,7 +140,7 @@ fn carry_over(old: &Node, new: &mut Node, path: &[&str], session: &Session) {
         .filter_map(|it| it.at(path)?.as_map())
         .flatten()
     {
-        let text = Value::Str(scalar::typed_text(&entry.node, &session.sources));
+        let text = Value::Str(as_typed(&entry.node, &session.sources));
         all.insert(
             entry.key.clone(),
             Entry {

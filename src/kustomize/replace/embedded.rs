@@ -3,7 +3,7 @@
 use super::layout;
 use super::path::{Path, follow};
 use crate::doc::{Node, Session, SourceId, SourceMap};
-use crate::kustomize::scalar::go_json;
+use crate::kustomize::go_json::go_json;
 use crate::yaml;
 
 pub struct Embedded {

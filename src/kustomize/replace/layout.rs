@@ -4,8 +4,8 @@
 use std::collections::BTreeMap;
 
 use crate::doc::{Node, Origin, SourceId, SourceMap, Value};
-use crate::kustomize::scalar::typed_text;
 use crate::yaml;
+use crate::yaml::spelling::as_typed;
 
 pub fn rewrite(documents: &[Node], source: SourceId, sources: &SourceMap) -> String {
     let text = sources.text(source);
@@ -94,8 +94,7 @@ impl<'a> Layout<'a> {
     }
 
     fn is_block(&self, node: &Node) -> bool {
-        let has_content = !node.items().is_empty() || node.fields().next().is_some();
-        has_content && !self.typed(node.origin).starts_with(['[', '{'])
+        node.has_children() && !self.typed(node.origin).starts_with(['[', '{'])
     }
 
     fn comments_before(&mut self, origin: Origin, indent: usize) {
@@ -126,7 +125,7 @@ impl<'a> Layout<'a> {
                 self.leaf(item, indent + 2)
             }
         }
-        for entry in node.as_map().into_iter().flatten() {
+        for entry in node.entries() {
             if !std::mem::take(&mut begun) {
                 self.start_line(entry.key_origin, indent);
             }
@@ -217,7 +216,7 @@ impl<'a> Layout<'a> {
                 });
                 format!("{{{}}}", Vec::from_iter(pairs).join(", "))
             }
-            _ => typed_text(node, self.sources).into(),
+            _ => as_typed(node, self.sources).into(),
         }
     }
 

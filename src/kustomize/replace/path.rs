@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use crate::doc::{Conflict, Node, Origin, Text};
+use crate::doc::{Conflict, Node, Origin, Text, did_you_mean};
 use crate::kustomize::field_spec::MAX_PATH_PARTS;
-use crate::kustomize::fields::{Word, did_you_mean, invalid};
+use crate::kustomize::fields::{Word, invalid};
 use crate::kustomize::pattern::Pattern;
 
 #[derive(Clone, Debug)]

@@ -5,8 +5,8 @@ use crate::doc::{Conflict, Node, Reason, Session};
 use crate::kustomize::fields::{Fields, Word, invalid};
 use crate::kustomize::id::Gvk;
 use crate::kustomize::lookup::{self, Named};
-use crate::kustomize::scalar;
 use crate::kustomize::set::Resources;
+use crate::yaml::spelling::as_typed;
 
 pub(super) enum Source {
     Value(Word),
@@ -58,10 +58,7 @@ impl Source {
         )?];
         let about =
             |conflict: Conflict| conflict.on(resource.id.object()).against(resource.place());
-        let is_empty = |node: &Node| {
-            node.is_null()
-                || !node.is_scalar() && node.items().is_empty() && node.fields().next().is_none()
-        };
+        let is_empty = |node: &Node| node.is_null() || !node.is_scalar() && !node.has_children();
         let Some(mut value) =
             embedded::find(path, &resource.node, session).filter(|it| !is_empty(it))
         else {
@@ -73,7 +70,7 @@ impl Source {
             return Err(about(conflict.with_hint(path.hint(&resource.node))));
         };
         if !options.delimiter.is_empty() {
-            let text = scalar::typed_text(&value, &session.sources);
+            let text = as_typed(&value, &session.sources);
             let part = usize::try_from(options.index)
                 .ok()
                 .and_then(|index| text.split(&*options.delimiter).nth(index));

@@ -4,8 +4,8 @@ use super::Options;
 use super::embedded::Embedded;
 use super::path::{Part, Path};
 use crate::doc::{Conflict, Entry, Map, Node, Origin, Reason, Session, Value};
-use crate::kustomize::scalar::typed_text;
 use crate::schema::{Scalar, Type};
+use crate::yaml::spelling::as_typed;
 use crate::yaml::{self, Size};
 
 pub struct Writer<'a> {
@@ -118,7 +118,7 @@ impl Writer<'_> {
     /// A field that has a scalar keeps its type where the value allows; a new one gets the value's.
     fn new_value(&self, old: &Node, schema: &Type) -> Result<Node, Conflict> {
         let sources = &self.session.sources;
-        let mut text = typed_text(self.value, sources);
+        let mut text = as_typed(self.value, sources);
         let delimiter = &*self.options.delimiter;
         if !delimiter.is_empty() {
             if !old.is_scalar() || !self.value.is_scalar() {
@@ -127,7 +127,7 @@ impl Writer<'_> {
             let whole = if old.is_null() {
                 Default::default()
             } else {
-                typed_text(old, sources)
+                as_typed(old, sources)
             };
             let mut pieces: Vec<&str> = whole.split(delimiter).collect();
             match usize::try_from(self.options.index) {

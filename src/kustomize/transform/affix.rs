@@ -1,7 +1,7 @@
 //! `namePrefix` and `nameSuffix`.
 
-use super::{OwnSpecs, Run, Transform, change_fields, spec_lists};
-use crate::doc::Node;
+use super::{OwnSpecs, Run, Transform, change_texts, spec_lists};
+
 use crate::kustomize::fields::Word;
 use crate::kustomize::id::Gvk;
 use crate::kustomize::resource::Cause;
@@ -52,7 +52,7 @@ impl Transform for Affix {
             return;
         }
         let lists = spec_lists(&self.specs, &tables::NAME, run.rules, purpose);
-        let blank = Node::string("", at);
+
         for resource in resources.iter_mut() {
             let gvk = &resource.first_id().gvk;
             if FIXED_NAMES.iter().any(|fixed| fixed.selects(gvk)) {
@@ -68,25 +68,11 @@ impl Transform for Affix {
                 };
                 added.push(self.text.text.clone());
             }
-            change_fields(
-                resource,
-                Cause::new(step, at),
-                &specs,
-                Some(&blank),
-                run.session,
-                |field, spec| {
-                    let old = field
-                        .scalar_text()
-                        .ok_or_else(|| spec.mismatch(field, "a string", at))?;
-                    let parts = if self.is_prefix {
-                        [&*self.text, &old]
-                    } else {
-                        [&old, &*self.text]
-                    };
-                    *field = Node::string(parts.concat(), at);
-                    Ok(())
-                },
-            );
+            let affixed = |old: &str| match self.is_prefix {
+                true => [&self.text, old].concat(),
+                false => [old, &self.text].concat(),
+            };
+            change_texts(resource, Cause::new(step, at), &specs, run.session, affixed);
         }
     }
 }

@@ -1,8 +1,8 @@
 //! `images`. All the entries of a layer are carried out in one walk over each object.
 
 use super::{OwnSpecs, Run, Transform, spec_lists};
-use crate::doc::{Conflict, Node, Origin, Reason, Text};
-use crate::kustomize::fields::{Fields, Word, did_you_mean};
+use crate::doc::{Conflict, Node, Origin, Reason, Text, did_you_mean};
+use crate::kustomize::fields::{Fields, Word};
 use crate::kustomize::pattern::{Pattern, strip_dotted};
 use crate::kustomize::resource::Cause;
 use crate::kustomize::rules::Purpose;

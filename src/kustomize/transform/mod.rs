@@ -88,3 +88,28 @@ fn change_fields(
         session.report(conflict.on(resource.id.object()));
     }
 }
+
+/// As [`change_fields`], for fields that hold text. One that is created is empty at first.
+fn change_texts(
+    resource: &mut Resource,
+    cause: Cause,
+    specs: &[&FieldSpec],
+    session: &mut Session,
+    change: impl Fn(&str) -> String,
+) {
+    let at = cause.origin;
+    let blank = Node::string("", at);
+    change_fields(
+        resource,
+        cause,
+        specs,
+        Some(&blank),
+        session,
+        |field, spec| {
+            let old = field.scalar_text();
+            let old = old.ok_or_else(|| spec.mismatch(field, "a string", at))?;
+            *field = Node::string(change(&old), at);
+            Ok(())
+        },
+    );
+}

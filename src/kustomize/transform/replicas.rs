@@ -1,8 +1,8 @@
 //! `replicas`.
 
 use super::{OwnSpecs, Run, Transform, change_fields, spec_lists};
-use crate::doc::{Conflict, Node, Reason, Value};
-use crate::kustomize::fields::{Fields, Word, did_you_mean};
+use crate::doc::{Conflict, Node, Reason, Value, did_you_mean};
+use crate::kustomize::fields::{Fields, Word};
 use crate::kustomize::resource::{Cause, Resource};
 use crate::kustomize::rules::Purpose;
 use crate::kustomize::set::Resources;

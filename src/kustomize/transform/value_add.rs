@@ -1,8 +1,8 @@
 //! The ValueAddTransformer plugin: writes a value, by default the directory's name, into fields or
 //! into the file paths that they hold.
 
-use super::{Namespace, Run, Transform, change_fields};
-use crate::doc::Node;
+use super::{Namespace, Run, Transform, change_texts};
+
 use crate::kustomize::field_spec::{FieldSpec, MAX_PATH_PARTS};
 use crate::kustomize::fields::{Fields, Word};
 use crate::kustomize::id::Gvk;
@@ -70,8 +70,7 @@ impl ValueAdd {
 
 impl Transform for ValueAdd {
     fn apply(&self, resources: &mut Resources, run: &mut Run) {
-        let at = self.value.origin;
-        let (cause, blank) = (Cause::new("transformers", at), Node::string("", at));
+        let cause = Cause::new("transformers", self.value.origin);
         for Target {
             selector,
             field,
@@ -81,20 +80,8 @@ impl Transform for ValueAdd {
             for found in selector.targets(resources) {
                 resources.update(found, |resource| {
                     if field.path != "metadata/namespace" {
-                        return change_fields(
-                            resource,
-                            cause,
-                            &[field],
-                            Some(&blank),
-                            run.session,
-                            |field, spec| {
-                                let old = field
-                                    .scalar_text()
-                                    .ok_or_else(|| spec.mismatch(field, "a string", at))?;
-                                *field = Node::string(self.added_to(&old, *position), at);
-                                Ok(())
-                            },
-                        );
+                        let added = |old: &str| self.added_to(old, *position);
+                        return change_texts(resource, cause, &[field], run.session, added);
                     }
                     let has_namespace = !resource.id.cluster_scoped;
                     resource.edit(cause, |object| {

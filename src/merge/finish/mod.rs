@@ -6,11 +6,11 @@ use super::directive;
 use super::guide::Guide;
 use super::list::Identity;
 use super::repeats::{self, Shared};
-use super::value::{as_typed, mismatch, unquoted_bool};
+use super::value::mismatch;
 use super::walk::Walk;
 use crate::doc::{Conflict, Entry, Node, Origin, Reason, Segment, Session, Value, nearest};
 use crate::schema::{Kind, List, Object, Scalar, Schemas, Type};
-use crate::yaml;
+use crate::yaml::spelling::{as_typed, legacy_word, unquoted_bool};
 
 /// Resolves repeated keys and `yes`/`no`, and checks what patches wrote against the schema.
 pub fn finish(object: &mut Node, schemas: &Schemas, session: &mut Session) {
@@ -105,18 +105,15 @@ impl Finisher<'_> {
 
     fn misfit(&mut self, node: &Node, shape: &Type) -> Option<Node> {
         let sources = &self.walk.session.sources;
-        let (text, spelling) = (
-            node.as_str().unwrap_or_default(),
-            sources.spelling(node.origin),
-        );
+
         match shape {
             Type::Scalar(Scalar::Boolean) if let Some(flag) = unquoted_bool(node, sources) => {
                 return Some(Node::new(Value::Bool(flag), node.origin));
             }
             Type::Scalar(Scalar::String | Scalar::NumberOrString)
-                if node.as_bool().is_some() && yaml::legacy_bool(spelling).is_some() =>
+                if let Some(word) = legacy_word(node, sources) =>
             {
-                return Some(Node::string(spelling, node.origin));
+                return Some(Node::string(word, node.origin));
             }
             // kustomize reads an object's own annotations as text, whatever they look like.
             Type::Scalar(_)
@@ -126,6 +123,7 @@ impl Finisher<'_> {
             }
             _ => {}
         }
+        let text = node.as_str().unwrap_or_default();
         // Whoever reads the output may have variables of their own to fill in, or keys to decrypt with.
         let is_placeholder = text.contains("${") || text.contains("$(") || text.starts_with("ENC[");
         if self.kind.is_exact && self.is_patch(node.origin) && !is_placeholder {

@@ -1,16 +1,14 @@
 //! RFC 6902, with kustomize's leniencies and paths that pick an element by its fields.
 
+mod diagnose;
 mod pointer;
 
 use pointer::{Pointer, Stuck};
 
-use super::value::unquoted_bool;
 use super::walk::{Layer, Walk};
-use crate::doc::{
-    Conflict, Entry, FieldPath, Node, Origin, Reason, Segment, Session, SourceMap, Value, nearest,
-};
+use crate::doc::{Conflict, Entry, FieldPath, Node, Origin, Reason, Segment, Session, nearest};
 use crate::schema::Schemas;
-use crate::yaml::Size;
+use crate::yaml::{Size, spelling};
 
 const OPERATIONS: [&str; 6] = ["add", "remove", "replace", "move", "copy", "test"];
 
@@ -91,7 +89,9 @@ impl Patcher<'_> {
                     .with_hint("add `value:`, in line with `op:`")
             };
             let mut value = operation.get("value").ok_or_else(missing)?.clone();
-            read_legacy_booleans(&mut value, &self.walk.session.sources);
+            // kustomize reads a JSON patch, unlike a manifest, as YAML 1.1. Where the schema wants a
+            // string, `finish` restores the word.
+            spelling::read_legacy_booleans(&mut value, &self.walk.session.sources);
             Ok(value)
         };
         if path.starts_with(&["metadata", "annotations"]) && name != "test" {
@@ -168,7 +168,7 @@ impl Patcher<'_> {
         };
         if let Some(old) = old {
             self.walk.path = FieldPath(parent.0.into_iter().chain(last).collect());
-            self.walk.session.removals.push((old.origin, at));
+            self.walk.note_removal(&old, at);
             self.walk.note_overwrite(self.layer, &old, &node);
         }
         Ok(())
@@ -184,9 +184,9 @@ impl Patcher<'_> {
             (Some(map), Some(Segment::Key(key))) => {
                 drop(map.as_map_mut().map(|map| map.remove(&key)))
             }
-            _ => return Err(Stuck::at_root()),
+            _ => return Err(Stuck::default()),
         }
-        self.walk.session.removals.push((removed.origin, at));
+        self.walk.note_removal(&removed, at);
         Ok(removed)
     }
 
@@ -221,16 +221,6 @@ impl Patcher<'_> {
             .against(stuck.reached.locate(&self.document))
             .with_hint(hint)
     }
-}
-
-/// kustomize reads a JSON patch, unlike a manifest, as YAML 1.1. Where the schema wants a string,
-/// `finish` restores the word.
-fn read_legacy_booleans(node: &mut Node, sources: &SourceMap) {
-    if let Some(flag) = unquoted_bool(node, sources) {
-        node.value = Value::Bool(flag);
-    }
-    node.children_mut()
-        .for_each(|child| read_legacy_booleans(child, sources));
 }
 
 fn failed(at: Origin, message: String) -> Conflict {

@@ -3,12 +3,11 @@
 use std::fmt;
 
 use super::failed;
-use crate::doc::{Conflict, FieldPath, Node, Secrets, Segment, Text, Value, nearest};
-use crate::merge::walk::few;
+use crate::doc::{Conflict, FieldPath, Node, Segment, Text, Value, pointer_steps};
 
 pub(super) struct Pointer<'a> {
-    text: &'a str,
-    steps: Vec<Text>,
+    pub text: &'a str,
+    pub steps: Vec<Text>,
 }
 
 /// A pointer leads nowhere after `reached`.
@@ -16,13 +15,7 @@ pub(super) struct Pointer<'a> {
 pub(super) struct Stuck {
     pub reached: FieldPath,
     /// How many elements the next step picked, if that was more than one.
-    several: usize,
-}
-
-impl Stuck {
-    pub fn at_root() -> Self {
-        Self::default()
-    }
+    pub several: usize,
 }
 
 impl<'a> Pointer<'a> {
@@ -46,13 +39,9 @@ impl<'a> Pointer<'a> {
             )
             .with_hint(format!("write `{field}: /{meant}`")));
         }
-        let steps = text
-            .split('/')
-            .skip(1)
-            .map(|step| step.replace("~1", "/").replace("~0", "~").into());
         Ok(Self {
             text,
-            steps: steps.collect(),
+            steps: pointer_steps(text).map(Text::from).collect(),
         })
     }
 
@@ -110,85 +99,6 @@ impl<'a> Pointer<'a> {
         }
         Ok((reached, None))
     }
-
-    /// A pointer from a secret source is masked as a whole, but [`Self::diagnose`] quotes its parts.
-    /// Those that the object doesn't show anyway are secrets too.
-    pub fn hide(&self, stuck: &Stuck, secrets: &mut Secrets) {
-        for (depth, (step, typed)) in self
-            .steps
-            .iter()
-            .zip(self.text.split('/').skip(1))
-            .enumerate()
-        {
-            if depth >= stuck.reached.0.len() || step.starts_with('[') {
-                secrets.add(step);
-                secrets.add(typed);
-            }
-        }
-    }
-
-    /// Why it leads nowhere, and what to do.
-    pub fn diagnose(&self, stuck: &Stuck, root: &Node, adds: bool) -> (String, String) {
-        let depth = stuck.reached.0.len();
-        let prefix = |depth: usize| {
-            self.text
-                .split('/')
-                .take(depth + 1)
-                .collect::<Vec<_>>()
-                .join("/")
-        };
-        let (Some(node), Some(step)) = (
-            stuck.reached.0.iter().try_fold(root, child),
-            self.steps.get(depth),
-        ) else {
-            return (
-                "that is the whole object".into(),
-                "delete an object with a strategic patch that says `$patch: delete`".into(),
-            );
-        };
-        let existing = if depth == 0 {
-            "the object".to_owned()
-        } else {
-            prefix(depth)
-        };
-        let names = || {
-            few(node
-                .items()
-                .iter()
-                .filter_map(|item| item.str_at(&["name"]))
-                .map(|name| format!("`[name={name}]`"))
-                .collect::<Vec<_>>()
-                .into_iter())
-        };
-        match &node.value {
-            Value::Seq(_) if stuck.several > 0 => (
-                format!("{step} fits {} elements of {existing}", stuck.several),
-                "add a field that tells them apart, as in `[port=53,protocol=UDP]`".into(),
-            ),
-            Value::Seq(items) => (
-                format!("{existing} exists, but has no element {step} among its {}", items.len()),
-                match names() {
-                    names if names.is_empty() => "count from 0, pick an element as in `[name=app]`, or add at the end with `-`".into(),
-                    names => format!("pick an element with one of {names}, or add at the end with `-`"),
-                },
-            ),
-            Value::Map(map) => {
-                let rest = self.steps[depth..].join("/");
-                let is_slashed_key = map.get(&rest).is_some() || depth + 2 == self.depth() && step.contains('.');
-                let hint = match nearest(step, map.iter().map(|entry| entry.key.as_str())) {
-                    _ if is_slashed_key => format!("write a slash within a key as `~1`: `{}/{}`", prefix(depth), rest.replace('/', "~1")),
-                    Some(meant) => format!("did you mean `{meant}`?"),
-                    None if adds => {
-                        let empty = if self.steps.get(depth + 1).is_some_and(|next| next == "-" || next == "0") { "[]" } else { "{}" };
-                        format!("add it first, with `- {{op: add, path: {}, value: {empty}}}`, or use a strategic patch", prefix(depth + 1))
-                    }
-                    None => format!("it has {}", few(map.iter().map(|entry| format!("`{}`", entry.key)))),
-                };
-                (format!("{existing} exists, but has no `{step}`"), hint)
-            }
-            _ => (format!("{existing} exists, but is {}", node.type_name()), format!("replace {existing} as a whole")),
-        }
-    }
 }
 
 impl fmt::Display for Pointer<'_> {
@@ -203,23 +113,16 @@ impl fmt::Display for Pointer<'_> {
 
 /// The position that a step names, or else how many elements it fits.
 fn position(items: &[Node], step: &str, inserts: bool) -> Result<usize, usize> {
-    if let Some(Segment::Select(fields)) = step
-        .strip_prefix('[')
-        .and_then(|rest| rest.strip_suffix(']'))
-        .map(Segment::from_brackets)
-    {
+    if let Some(Segment::Select(fields)) = Segment::bracketed(step) {
         let fits = |item: &Node| {
-            fields.iter().all(|(key, wanted)| {
-                match item
-                    .get(key)
-                    .or_else(|| key.split('.').try_fold(item, Node::get))
-                {
+            fields
+                .iter()
+                .all(|(key, wanted)| match item.get_dotted(key) {
                     Some(found) => found
                         .scalar_text()
                         .is_some_and(|found| found == wanted.as_str()),
                     None => key == "protocol" && wanted == "TCP",
-                }
-            })
+                })
         };
         let found: Vec<_> = (0..items.len())
             .filter(|position| fits(&items[*position]))
@@ -240,7 +143,7 @@ fn position(items: &[Node], step: &str, inserts: bool) -> Result<usize, usize> {
     position.filter(|position| *position < length).ok_or(0)
 }
 
-fn child<'n>(node: &'n Node, segment: &Segment) -> Option<&'n Node> {
+pub(super) fn child<'n>(node: &'n Node, segment: &Segment) -> Option<&'n Node> {
     match segment {
         Segment::Key(key) => node.get(key),
         Segment::Index(position) => node.items().get(*position),

@@ -39,7 +39,10 @@ impl<'a> Matcher<'a> {
     }
 
     pub fn by_partial_key_and_name(&mut self, fields: &Node) -> Candidates {
-        let (mut keys, name) = (self.given_keys(fields), Key::new("name", self.item));
+        let (mut keys, name) = (
+            self.identity.given_keys(fields),
+            Key::new("name", self.item),
+        );
         if keys.is_empty() || name.node(fields).is_none() {
             return Vec::new();
         }
@@ -49,7 +52,7 @@ impl<'a> Matcher<'a> {
     }
 
     pub fn by_partial_key(&mut self, fields: &Node) -> Candidates {
-        let keys = self.given_keys(fields);
+        let keys = self.identity.given_keys(fields);
         if keys.is_empty() {
             return Vec::new();
         }
@@ -91,15 +94,6 @@ impl<'a> Matcher<'a> {
         found
             .into_iter()
             .filter(|position| has_fields(Some(&self.old[*position]), wanted, self.item))
-            .collect()
-    }
-
-    fn given_keys(&self, fields: &Node) -> Vec<Key> {
-        self.identity
-            .keys
-            .iter()
-            .filter(|key| key.node(fields).is_some())
-            .cloned()
             .collect()
     }
 }

@@ -31,9 +31,7 @@ impl Key {
     }
 
     pub fn node<'n>(&self, element: &'n Node) -> Option<&'n Node> {
-        let node = element
-            .get(&self.name)
-            .or_else(|| self.name.split('.').try_fold(element, Node::get))?;
+        let node = element.get_dotted(&self.name)?;
         // The API server defaults an empty string as it does an absent one.
         (!node.is_null() && (self.default.is_none() || node.as_str() != Some(""))).then_some(node)
     }
@@ -91,6 +89,11 @@ impl Identity {
             .then(|| self.keys.iter().map(|key| key.effective(element)).collect())
     }
 
+    pub fn given_keys(&self, element: &Node) -> Vec<Key> {
+        let given = self.keys.iter().filter(|key| key.node(element).is_some());
+        given.cloned().collect()
+    }
+
     pub fn is_given(&self, element: &Node) -> bool {
         self.keys.iter().any(|key| key.node(element).is_some())
     }
@@ -127,9 +130,8 @@ impl Identity {
                     .any(|key| key.name.split('.').next() == Some(field))
         };
         let entries = element
-            .as_map()
-            .into_iter()
-            .flatten()
+            .entries()
+            .iter()
             .filter(|entry| is_telling(&entry.key));
         let summary = Node::map(entries.cloned().collect(), element.origin);
         if summary.fields().next().is_some() {

@@ -3,9 +3,9 @@
 
 use super::index::Index;
 use super::{Identity, natural};
-use crate::doc::{Node, Origin};
+use crate::doc::{Node, Origin, few};
 use crate::merge::guide::Guide;
-use crate::merge::walk::{Walk, few};
+use crate::merge::walk::Walk;
 use crate::schema::Type;
 
 pub(super) struct Losses<'a> {
@@ -25,7 +25,7 @@ impl<'a> Losses<'a> {
     pub fn summary(self) -> Option<(Origin, String)> {
         Some((
             self.found.first()?.0,
-            few(self.found.into_iter().map(|(_, text)| text)),
+            few(self.found.into_iter().map(|(_, text)| text), ", "),
         ))
     }
 
@@ -53,7 +53,7 @@ impl<'a> Losses<'a> {
     }
 
     pub fn of_map(&mut self, old: &Node, new: &Node, prefix: &str) {
-        let entries = old.as_map().into_iter().flatten();
+        let entries = old.entries().iter();
         for entry in entries.filter(|entry| !entry.node.is_null()) {
             let path = format!("{prefix}{}", entry.key);
             match (new.get(&entry.key), entry.node.as_seq()) {

@@ -46,10 +46,7 @@ impl Merger<'_> {
                 return None;
             }
             Some(Action::Replace) => {
-                self.walk
-                    .session
-                    .removals
-                    .extend(base.map(|base| (base.origin, patch.origin)));
+                base.inspect(|base| self.walk.note_removal(base, patch.origin));
                 None
             }
             _ if self.renames_hosts && self.walk.keys().eq(["spec", "rules"]) => {

@@ -99,12 +99,7 @@ pub(super) fn as_listed(
     let mut index = Index::new(&nodes);
     let (mut listed, mut next_named) = (Vec::new(), 0);
     for entry in order.items() {
-        let keys: Vec<_> = identity
-            .keys
-            .iter()
-            .filter(|key| key.node(entry).is_some())
-            .cloned()
-            .collect();
+        let keys = identity.given_keys(entry);
         // kubectl lists a port by its number alone, once for each protocol.
         let candidates = index.agreeing(&keys, entry).into_iter();
         let Some(position) = candidates.min_by_key(|position| rank(all[*position].as_ref())) else {

@@ -23,7 +23,7 @@ impl Merger<'_> {
         }
         let new = Node::seq(items, origin);
         let Some(base) = base else { return new };
-        self.walk.session.removals.push((base.origin, origin));
+        self.walk.note_removal(base, origin);
         self.walk.note_overwrite(self.layer, base, &new);
         let was_asked_for = !self.kind.is_builtin
             && self.settings.custom_lists == Some(CustomLists::Replace)

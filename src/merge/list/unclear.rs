@@ -3,8 +3,8 @@
 use super::candidates::Matcher;
 use super::element::Element;
 use super::identity::Key;
-use crate::doc::{Conflict, Node, Origin, Reason};
-use crate::merge::walk::{Walk, few};
+use crate::doc::{Conflict, Node, Origin, Reason, few};
+use crate::merge::walk::Walk;
 
 impl Matcher<'_> {
     pub fn report_ambiguity(&self, element: &Element, candidates: &[usize], walk: &mut Walk<'_>) {
@@ -13,7 +13,10 @@ impl Matcher<'_> {
             .iter()
             .map(|position| &self.old[*position])
             .collect();
-        let described = few(candidates.iter().map(|it| walk.show(&identity.summary(it))));
+        let described = few(
+            candidates.iter().map(|it| walk.show(&identity.summary(it))),
+            ", ",
+        );
         let message = format!(
             "this fits {} elements of `{}`: {described}",
             candidates.len(),
@@ -23,7 +26,7 @@ impl Matcher<'_> {
             let mut values: Vec<_> = candidates.iter().filter_map(|it| key.node(it)).collect();
             values.dedup();
             let choice = |value: &&Node| format!("`{}: {}`", key.name, walk.show(value));
-            (!values.is_empty()).then(|| few(values.iter().map(choice)))
+            (!values.is_empty()).then(|| few(values.iter().map(choice), ", "))
         };
         let picked_by = element.selector.as_ref().unwrap_or(fields);
         let is_omitted = |key: &&Key| key.node(picked_by).is_none();
@@ -71,7 +74,7 @@ impl Matcher<'_> {
                 .old
                 .iter()
                 .map(|it| walk.show(&self.identity.summary(it)));
-            hint += &format!("; the base has {}", few(present));
+            hint += &format!("; the base has {}", few(present, ", "));
         }
         walk.report(
             self.error(Reason::MissingKey, fields.origin, message)
@@ -81,11 +84,11 @@ impl Matcher<'_> {
 
     pub fn report_no_match(&self, selector: &Node, walk: &mut Walk<'_>) {
         let selected_fields = |element: &Node| {
-            let entries = element.as_map().into_iter().flatten().cloned();
+            let entries = element.entries().iter().cloned();
             let selected = entries.filter(|entry| selector.get(&entry.key).is_some());
             walk.show(&Node::map(selected.collect(), element.origin))
         };
-        let hint = match few(self.old.iter().map(selected_fields)) {
+        let hint = match few(self.old.iter().map(selected_fields), ", ") {
             none if none.is_empty() => {
                 "the list is empty or absent: remove `$match` to add the element".into()
             }

@@ -3,67 +3,35 @@
 //! A getter that meets the wrong thing notes a conflict and returns an empty value, so that one run
 //! reports every mistake.
 
+mod word;
+
 use std::cell::RefCell;
-use std::fmt;
 use std::rc::Rc;
 
-use super::scalar;
+pub use word::Word;
+
 use crate::doc::{
-    Conflict, Node, Origin, Reason, Severity, SourceMap, Text, Value, nearest, split_api_version,
+    Conflict, Node, Origin, Reason, Severity, SourceMap, Text, Value, did_you_mean,
+    split_api_version,
 };
-
-/// A piece of text and where it was typed.
-#[derive(Clone, Debug, Default)]
-pub struct Word {
-    pub text: Text,
-    pub origin: Origin,
-}
-
-impl Word {
-    pub fn node(&self) -> Node {
-        Node::string(self.text.clone(), self.origin)
-    }
-
-    /// This word, unless it is empty.
-    pub fn given(self) -> Option<Self> {
-        (!self.is_empty()).then_some(self)
-    }
-}
-
-impl std::ops::Deref for Word {
-    type Target = str;
-
-    fn deref(&self) -> &str {
-        &self.text
-    }
-}
-
-impl fmt::Display for Word {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(self)
-    }
-}
+use crate::yaml::spelling::as_typed;
 
 pub fn invalid(at: Origin, message: impl Into<String>) -> Conflict {
     Conflict::error(Reason::InvalidKustomization, at, message)
 }
 
-/// A hint that names the nearest candidate, or nothing if none is close.
-pub fn did_you_mean<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
-    let nearest = nearest(word, candidates);
-    nearest.map_or_else(String::new, |name| format!("did you mean `{name}`?"))
-}
-
 /// Turns each number and boolean into the text that was typed, so that `newTag: 1.10` keeps its 0.
-pub fn as_typed(node: &mut Node, sources: &SourceMap) {
+pub fn scalars_to_text(node: &mut Node, sources: &SourceMap) {
     if let Some(items) = node.as_seq_mut() {
-        items.iter_mut().for_each(|item| as_typed(item, sources));
+        items
+            .iter_mut()
+            .for_each(|item| scalars_to_text(item, sources));
     } else if let Some(map) = node.as_map_mut() {
         let is_data = |key: &str| matches!(key, "valuesInline" | "valuesLocal");
         let settings = map.iter_mut().filter(|entry| !is_data(&entry.key));
-        settings.for_each(|entry| as_typed(&mut entry.node, sources));
+        settings.for_each(|entry| scalars_to_text(&mut entry.node, sources));
     } else if !matches!(node.value, Value::Null | Value::Str(_)) {
-        node.value = Value::Str(scalar::typed_text(node, sources));
+        node.value = Value::Str(as_typed(node, sources));
     }
 }
 
@@ -80,7 +48,7 @@ impl Notes {
         self.0.take()
     }
 
-    /// Reads a node that has been through [`as_typed`]. `unknown` is how bad an unknown field is:
+    /// Reads a node that has been through [`scalars_to_text`]. `unknown` is how bad an unknown field is:
     /// only a warning in files where kustomize ignores one.
     pub fn read<'a>(&self, node: &'a Node, unknown: Severity) -> Fields<'a> {
         Fields {

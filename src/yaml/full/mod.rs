@@ -1,14 +1,16 @@
-//! All of YAML, through granit-parser, which no other file names.
+//! All of YAML, through granit-parser, which no other module names.
+
+mod fault;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use granit_parser::{
-    Event, Options, Parser, ScalarStyle, ScanError, Span, StrInput, StructureStyle, Tag,
-};
+use granit_parser::{Event, Options, Parser, ScalarStyle, Span, StrInput, StructureStyle, Tag};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::load::{MAX_DEPTH, MAX_VALUES, Size, too_many_values};
+use fault::{invalid, syntax_error};
+
+use super::load::{MAX_VALUES, Size, too_many_values};
 use super::scalar::resolve_plain;
-use crate::doc::{Conflict, Entry, Map, Node, Origin, Reason, Session, SourceId, Text, Value};
+use crate::doc::{Conflict, Entry, Map, Node, Origin, Session, SourceId, Text, Value};
 
 pub(super) fn parse(
     text: &str,
@@ -58,7 +60,7 @@ impl<'a> Reader<'a> {
                 let offset = self.start(&event, span);
                 Ok((event, self.source.at(offset)))
             }
-            Some(Err(error)) => Err(self.syntax_error(&error)),
+            Some(Err(error)) => Err(syntax_error(self.text, self.source, &error)),
             None => Err(invalid(
                 self.source.at(self.text.len()),
                 "the text ends early",
@@ -166,11 +168,16 @@ impl<'a> Reader<'a> {
             if matches!(event, Event::MappingEnd { .. }) {
                 return assemble(entries, &merged);
             }
-            let is_merge = matches!(&event, Event::Scalar { value, style: ScalarStyle::Plain { .. }, .. } if value == "<<");
+            let is_merge = plain_text(&event) == Some("<<");
             let key = self.key(event, key_origin, depth)?;
             let (event, origin) = self.next()?;
-            let omitted = matches!(&event, Event::Scalar { value, style: ScalarStyle::Plain { .. }, .. }
-                if value.is_empty() || !self.text.get(origin.offset as usize..).is_some_and(|rest| rest.starts_with(&**value)) && value == "~");
+            // The parser gives a value that was left out as a `~` that is not in the text.
+            let typed = self.text.get(origin.offset as usize..).unwrap_or_default();
+            let omitted = match plain_text(&event) {
+                Some("") => true,
+                Some("~") => !typed.starts_with('~'),
+                _ => false,
+            };
             let node = self.node(event, if omitted { key_origin } else { origin }, depth)?;
             if is_merge {
                 merged.push(node);
@@ -207,38 +214,16 @@ impl<'a> Reader<'a> {
             )
         })
     }
+}
 
-    fn syntax_error(&self, error: &ScanError) -> Conflict {
-        let offset = self
-            .text
-            .floor_char_boundary(error.marker().byte_offset().unwrap_or_default());
-        let origin = self.source.at(offset);
-        let message = error.info();
-        if message.contains("recursion limit")
-            && let Err(too_deep) = Size::default().fit(MAX_DEPTH + 1, origin)
-        {
-            return too_deep;
-        }
-        let start = self.text[..offset].rfind('\n').map_or(0, |end| end + 1);
-        let line = self.text[start..].lines().next().unwrap_or_default();
-        let previous = self.text[..start].lines().next_back().unwrap_or_default();
-        let indent = &line[..line.len() - line.trim_start().len()];
-        let hint = if indent.contains('\t') {
-            "indent with spaces, not tabs"
-        } else if line.contains('\u{a0}') || previous.contains('\u{a0}') {
-            "this line or the one before has non-breaking spaces: retype them as plain ones"
-        } else if self.text.contains("\n<<<<<<< ") || self.text.starts_with("<<<<<<< ") {
-            "the file holds the markers of a Git merge conflict: resolve it"
-        } else if line.contains("{{") {
-            "if this is a `{{ template }}`, quote the value or render the template first"
-        } else if message.contains("anchor") || message.contains("alias") {
-            "quote a value that starts with `*` or `&`; an anchor can't be used after a `---`"
-        } else if message.contains("quot") || message.contains("escape") {
-            "close the quote; within double quotes, write a backslash as `\\\\`"
-        } else {
-            "line this up with the keys or dashes that it belongs beside, and quote a value that holds `: `"
-        };
-        invalid(origin, message).with_hint(hint)
+fn plain_text<'e>(event: &'e Event<'_>) -> Option<&'e str> {
+    match event {
+        Event::Scalar {
+            value,
+            style: ScalarStyle::Plain { .. },
+            ..
+        } => Some(value),
+        _ => None,
     }
 }
 
@@ -306,8 +291,4 @@ fn scalar(
         }
         _ => Ok(Value::Str(text.into())),
     }
-}
-
-fn invalid(at: Origin, message: impl Into<String>) -> Conflict {
-    Conflict::error(Reason::InvalidYaml, at, message)
 }
