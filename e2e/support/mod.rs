@@ -21,7 +21,9 @@ mod objects;
 mod observe;
 mod process;
 mod test;
+mod tls;
 mod wait;
+mod web;
 
 pub use chart::{SYSTEM_NAMESPACE, helm};
 pub use cluster::Cluster;
@@ -31,4 +33,6 @@ pub use process::{
     Output, Process, block_on, free_port, http_get, project_file, run, runtime, tool,
 };
 pub use test::Test;
+pub use tls::Certificates;
 pub use wait::{condition, wait_until};
+pub use web::{Reply, Request, Server};

@@ -2,13 +2,13 @@
 
 mod git;
 mod registry;
-mod tls;
-mod web;
+mod shelf;
 
 pub use git::{Repo, git_backend};
 pub use registry::Registry;
-pub use tls::Certificates;
-pub use web::{Reply, Request, Server, Shelf};
+pub use shelf::Shelf;
+
+pub use crate::support::{Certificates, Reply, Request, Server};
 
 use crate::support::{Test, run};
 

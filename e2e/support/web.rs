@@ -9,7 +9,7 @@ use std::thread;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 
-use super::{Certificates, sha256};
+use super::Certificates;
 
 #[derive(Clone, Debug)]
 pub struct Request {
@@ -157,38 +157,39 @@ impl Server {
     }
 }
 
-fn answer(stream: impl Read + Write, handler: &dyn Fn(&Request) -> Reply) -> io::Result<()> {
-    let mut stream = BufReader::new(stream);
-    let head: Vec<_> = stream
-        .by_ref()
-        .lines()
-        .map_while(Result::ok)
-        .take_while(|line| !line.is_empty())
-        .collect();
-    let Some((method, rest)) = head.first().and_then(|line| line.split_once(' ')) else {
-        return Ok(());
-    };
-    let target = rest.split(' ').next().unwrap();
+fn read_request(stream: &mut impl BufRead) -> io::Result<Request> {
+    let mut bytes = Vec::new();
+    while !bytes.ends_with(b"\r\n\r\n") {
+        if stream.read_until(b'\n', &mut bytes)? == 0 {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+    }
+    let mut slots = [httparse::EMPTY_HEADER; 64];
+    let mut head = httparse::Request::new(&mut slots);
+    head.parse(&bytes).map_err(io::Error::other)?;
+    let target = head.path.unwrap_or_default();
     let (path, query) = target.split_once('?').unwrap_or((target, ""));
-    let headers = head.iter().filter_map(|line| line.split_once(": "));
-    let headers: HashMap<_, _> = headers
-        .map(|(name, value)| (name.to_lowercase(), value.to_owned()))
-        .collect();
-    let mut body = vec![
-        0;
-        headers
-            .get("content-length")
-            .map_or(0, |length| length.parse().unwrap())
-    ];
-    stream.read_exact(&mut body)?;
-
-    let reply = handler(&Request {
-        method: method.into(),
+    let header = |it: &httparse::Header| {
+        (
+            it.name.to_lowercase(),
+            String::from_utf8_lossy(it.value).into(),
+        )
+    };
+    let mut request = Request {
+        method: head.method.unwrap_or_default().into(),
         path: path.into(),
         query: query.into(),
-        headers,
-        body,
-    });
+        headers: head.headers.iter().map(header).collect(),
+        body: Vec::new(),
+    };
+    request.body = vec![0; request.header("content-length").parse().unwrap_or(0)];
+    stream.read_exact(&mut request.body)?;
+    Ok(request)
+}
+
+fn answer(stream: impl Read + Write, handler: &dyn Fn(&Request) -> Reply) -> io::Result<()> {
+    let mut stream = BufReader::new(stream);
+    let reply = handler(&read_request(&mut stream)?);
     if reply.silent {
         return io::copy(&mut stream, &mut io::sink()).map(drop);
     }
@@ -212,38 +213,4 @@ fn answer(stream: impl Read + Write, handler: &dyn Fn(&Request) -> Reply) -> io:
         .get_mut()
         .write_all(&[out.as_bytes(), b"\r\n", &reply.body[..length]].concat())?;
     stream.get_mut().flush()
-}
-
-/// A server of replies that the test can change, with ETags.
-pub struct Shelf {
-    pub server: Server,
-    replies: Arc<Mutex<HashMap<String, Reply>>>,
-}
-
-impl Shelf {
-    pub fn start() -> Self {
-        let replies = Arc::new(Mutex::new(HashMap::<String, Reply>::new()));
-        let served = replies.clone();
-        let server = Server::start(move |request| {
-            let reply = served
-                .lock()
-                .unwrap()
-                .get(&request.path)
-                .cloned()
-                .unwrap_or(Reply::status(404));
-            let tag = format!("\"{}\"", sha256(&reply.body));
-            if request.header("if-none-match") == tag {
-                Reply::status(304)
-            } else {
-                reply.with("ETag", &tag)
-            }
-        });
-        Self { server, replies }
-    }
-
-    /// Returns the URL of `path`.
-    pub fn put(&self, path: &str, reply: Reply) -> String {
-        self.replies.lock().unwrap().insert(path.into(), reply);
-        format!("{}{path}", self.server.url)
-    }
 }

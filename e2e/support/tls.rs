@@ -7,7 +7,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::WebPkiClientVerifier;
 
-use crate::support::{Test, run};
+use super::{Test, run};
 
 pub struct Certificates {
     pub authority: String,
