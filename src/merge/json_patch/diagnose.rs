@@ -22,7 +22,7 @@ impl Pointer<'_> {
         let node = stuck.reached.0.iter().try_fold(root, child);
         let (Some(node), Some(step)) = (node, self.steps.get(depth)) else {
             return (
-                "that is the whole object".into(),
+                "that is the whole object, which must stay a map".into(),
                 "delete an object with a strategic patch that says `$patch: delete`".into(),
             );
         };

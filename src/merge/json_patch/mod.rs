@@ -83,6 +83,7 @@ impl Patcher<'_> {
             )));
         }
         let path = Pointer::read(operation, "path")?;
+        self.check_indentation(operation);
         let value = || {
             let missing = || {
                 failed(at, format!("`{name}` at {path} needs a `value`"))
@@ -128,6 +129,24 @@ impl Patcher<'_> {
         outcome.map_err(|stuck| self.explain(name, &path, &stuck, at))
     }
 
+    /// The RFC has other members ignored, but beside a bare `value:` they were meant to be under it.
+    fn check_indentation(&mut self, operation: &Node) {
+        let sources = &self.walk.session.sources;
+        let bare = operation
+            .get("value")
+            .filter(|value| spelling::is_implicit_null(value, sources));
+        let stray = operation
+            .fields()
+            .find(|(key, _)| !matches!(*key, "op" | "path" | "from" | "value"));
+        if let Some((value, (key, _))) = bare.zip(stray) {
+            let message =
+                format!("`value:` has nothing after it, so it is null, and `{key}` is ignored");
+            let conflict = Conflict::warning(Reason::ImplicitNull, value.origin, message);
+            self.walk
+                .report(conflict.with_hint(format!("indent `{key}` under `value:`")));
+        }
+    }
+
     fn fit(&self, path: &Pointer<'_>, node: &Node, at: Origin) -> Result<Size, Conflict> {
         let size = Size::of(node);
         size.fit(path.depth(), at).map(|()| size)
@@ -142,6 +161,9 @@ impl Patcher<'_> {
         at: Origin,
     ) -> Result<(), Stuck> {
         let (parent, last) = path.resolve(&self.document, !replaces)?;
+        if last.is_none() && node.as_map().is_none() {
+            return Err(Stuck::default());
+        }
         let old = match (pointer::follow(&mut self.document, &parent), &last) {
             (Some(root), None) => Some(std::mem::replace(root, node.clone())),
             (Some(list), Some(Segment::Index(position))) => list.as_seq_mut().and_then(|items| {

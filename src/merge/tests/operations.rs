@@ -46,6 +46,37 @@ fn a_failure_names_its_line_and_changes_nothing() {
 }
 
 #[test]
+fn the_whole_object_stays_a_map() {
+    let base = object("Widget", "{a: null, b: [1]}");
+    for operation in [
+        "op: replace, value: null",
+        "op: add, value: text",
+        "op: copy, from: /spec/a",
+        "op: move, from: /spec/b",
+        "op: remove",
+    ] {
+        let merged = merge(&base, &[&format!("[{{path: '', {operation}}}]")]);
+        merged.reports(JsonPatchFailed, "the whole object");
+        assert_eq!(merged.object.to_json(), data(&base));
+    }
+}
+
+#[test]
+fn a_value_that_is_not_indented_draws_a_warning() {
+    let base = object("Widget", "{a: {b: 1}}");
+    let replace = |rest: &str| {
+        merge(
+            &base,
+            &[&format!("- op: replace\n  path: /spec/a\n  value:{rest}")],
+        )
+    };
+    replace("\n  c: 2").reports(ImplicitNull, "indent `c` under `value:`");
+    replace("\n    c: 2").gives("{a: {c: 2}}", &[]);
+    replace(" null\n  note: why").gives("{a: null}", &[]);
+    replace("").gives("{a: null}", &[]);
+}
+
+#[test]
 fn copies_may_not_grow_without_end() {
     let base = object("Widget", "{a: [1]}");
     let doubling = "- {op: copy, from: /spec/a, path: /spec/a/-}\n".repeat(64);
