@@ -5,7 +5,7 @@ use crate::doc::Node;
 use crate::kustomize::field_spec::{self, FieldSpec};
 use crate::kustomize::fields::{Fields, Word};
 use crate::kustomize::id::Id;
-use crate::kustomize::resource::{Cause, set_metadata};
+use crate::kustomize::resource::{Cause, Resource, set_metadata};
 use crate::kustomize::rules::Purpose;
 use crate::kustomize::set::Resources;
 use crate::kustomize::tables;
@@ -63,7 +63,20 @@ impl Namespace {
                 .is_none_or(|old| old.is_empty())
     }
 
-    pub(super) fn move_subjects(&self, binding: &mut Node) -> Option<()> {
+    /// Sets the object's own namespace and, in a role binding, that of its subjects.
+    pub(super) fn place(&self, resource: &mut Resource, has_namespace: bool, cause: Cause) {
+        let is_binding = is_binding(&resource.id.gvk.kind);
+        resource.edit(cause, |object| {
+            if has_namespace && self.may_replace(object.at(&["metadata", "namespace"])) {
+                set_metadata(object, "namespace", self.name.node());
+            }
+            if is_binding {
+                self.move_subjects(object);
+            }
+        });
+    }
+
+    fn move_subjects(&self, binding: &mut Node) -> Option<()> {
         let (key, value) = self.subjects?;
         for subject in binding.get_mut("subjects")?.as_seq_mut()? {
             if subject.str_at(&[key]) == Some(value) && self.may_replace(subject.get("namespace")) {
@@ -103,22 +116,17 @@ impl Transform for Namespace {
             } else {
                 !id.cluster_scoped && !run.shared.cluster_scoped.contains(&id.gvk)
             };
-            let is_binding = matches!(id.gvk.kind.as_str(), "RoleBinding" | "ClusterRoleBinding");
+
             let mut specs = field_spec::for_kind(&lists, &id.gvk);
             specs.retain(|spec| match spec.path.as_str() {
                 "metadata/namespace" => false,
                 "metadata/name" => id.gvk.api_version() == "v1",
-                "subjects" | "subjects/namespace" => !is_binding || spec.gvk.kind.is_empty(),
+                "subjects" | "subjects/namespace" => {
+                    !is_binding(&id.gvk.kind) || spec.gvk.kind.is_empty()
+                }
                 _ => true,
             });
-            resource.edit(cause, |object| {
-                if has_namespace && self.may_replace(object.at(&["metadata", "namespace"])) {
-                    set_metadata(object, "namespace", self.name.node());
-                }
-                if is_binding {
-                    self.move_subjects(object);
-                }
-            });
+            self.place(resource, has_namespace, cause);
             if specs.is_empty() {
                 continue;
             }
@@ -167,4 +175,8 @@ impl Transform for DefaultNamespace {
 fn is_namespaced(id: &Id, schemas: &Schemas) -> bool {
     !id.cluster_scoped
         && schemas.is_cluster_scoped(&id.gvk.api_version(), &id.gvk.kind) != Some(true)
+}
+
+fn is_binding(kind: &str) -> bool {
+    matches!(kind, "RoleBinding" | "ClusterRoleBinding")
 }

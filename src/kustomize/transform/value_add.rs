@@ -6,7 +6,7 @@ use super::{Namespace, Run, Transform, change_texts};
 use crate::kustomize::field_spec::{FieldSpec, MAX_PATH_PARTS};
 use crate::kustomize::fields::{Fields, Word};
 use crate::kustomize::id::Gvk;
-use crate::kustomize::resource::{Cause, set_metadata};
+use crate::kustomize::resource::Cause;
 use crate::kustomize::selector::Selector;
 use crate::kustomize::set::Resources;
 
@@ -84,12 +84,7 @@ impl Transform for ValueAdd {
                         return change_texts(resource, cause, &[field], run.session, added);
                     }
                     let has_namespace = !resource.id.cluster_scoped;
-                    resource.edit(cause, |object| {
-                        if has_namespace {
-                            set_metadata(object, "namespace", self.value.node());
-                        }
-                        Namespace::new(self.value.clone()).move_subjects(object);
-                    });
+                    Namespace::new(self.value.clone()).place(resource, has_namespace, cause);
                 });
             }
         }
