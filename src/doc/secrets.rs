@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::OnceLock;
 
-use aho_corasick::{AhoCorasick, MatchKind};
+use aho_corasick::{AhoCorasick, Input, MatchKind};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::{Node, ObjectId};
@@ -93,15 +93,18 @@ impl Secrets {
         let Some(matcher) = self.matcher.get_or_init(|| self.build_matcher()) else {
             return Self::MASK.to_owned();
         };
-        let (mut masked, mut done) = (String::new(), 0);
-        for found in matcher.find_iter(text) {
+        let (mut masked, mut done, mut from) = (String::new(), 0, 0);
+        while let Some(found) = matcher.find(Input::new(text).range(from..)) {
             let (before, after) = (&text[..found.start()], &text[found.end()..]);
             let within_word =
                 before.ends_with(char::is_alphanumeric) || after.starts_with(char::is_alphanumeric);
             if found.len() >= DISTINCTIVE_LENGTH || !within_word {
                 masked.push_str(&text[done..found.start()]);
                 masked.push_str(Self::MASK);
-                done = found.end();
+                (done, from) = (found.end(), found.end());
+            } else {
+                // A longer value may start inside the one that is passed over.
+                from = found.start() + 1;
             }
         }
         masked + &text[done..]
@@ -168,6 +171,14 @@ impl fmt::Debug for Secrets {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_short_value_does_not_shield_one_that_overlaps_it() {
+        let mut secrets = Secrets::default();
+        secrets.add("db");
+        secrets.add("blue-password");
+        assert_eq!(secrets.mask("userdblue-password, db"), "userd***, ***");
+    }
 
     #[test]
     fn masks_a_value_in_each_form_that_servers_quote() {
