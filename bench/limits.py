@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 MIB = 1 << 20
+SIZES = (10_000, 100_000)
 POD = "apiVersion: v1\nkind: Pod\nmetadata: {name: a}\n"
 Files = dict[str, str]
 
@@ -35,6 +36,46 @@ def keyed(count: int) -> Files:
     """Return a tree whose patch changes every element of a keyed list, in reverse order."""
     entries = [f"{{name: V{number}, value: old}}" for number in range(count)]
     return patched(with_env(entries), with_env(entries[::-1]).replace("old", "new"))
+
+
+def numbered(line: str, count: int) -> str:
+    """Return copies of a line, each with its number in place of `#`."""
+    return "".join(line.replace("#", str(number)) + "\n" for number in range(count))
+
+
+def unknown_fields(count: int) -> Files:
+    """Return a tree whose patch draws a warning on every line."""
+    return patched(POD, f"{POD}spec:\n" + numbered("  field#: 1", count))
+
+
+def ambiguous(count: int) -> Files:
+    """Return a tree in which every element of the patch fits every element of the base."""
+    head = f"{POD}spec:\n  tolerations:\n"
+    patch = head + "  - $patch: merge\n" + numbered("  - value: v#", count)
+    return patched(head + numbered("  - key: k#", count), patch)
+
+
+def misnamed(count: int) -> Files:
+    """Return a tree whose patch misspells the name of every container."""
+    head = f"{POD}spec:\n  containers:\n"
+    base = head + numbered("  - {name: c#, image: i}", count)
+    return patched(base, head + numbered("  - name: d#", count))
+
+
+def identical(count: int) -> Files:
+    """Return a tree whose patch restates a list of identical elements."""
+    head, elements = f"{POD}spec:\n  dnsConfig:\n    searches:\n", "    - a\n" * count
+    return patched(head + elements, head + "    - $patch: merge\n" + elements)
+
+
+# What each input is, how to make it at a size, and the reason that it draws, if any.
+GROWING = (
+    ("keyed elements, all patched", keyed, ""),
+    ("identical elements, all restated", identical, ""),
+    ("unknown fields", unknown_fields, "UnknownField"),
+    ("ambiguous elements", ambiguous, "AmbiguousMatch"),
+    ("misspelt containers", misnamed, "NoMatch"),
+)
 
 
 def refusals() -> Iterator[tuple[str, Files]]:
@@ -75,15 +116,14 @@ def main(lamina: str) -> int:
         met &= refused and seconds < (3 if needs_full_reader else 1) and peak < 256
         outcome = "refused" if refused else "NOT REFUSED"
         print(f"| {name} | {outcome} | {seconds:.2f} s | {peak:.0f} MiB |")
-    costs = []
-    for count in (10_000, 100_000):
-        stderr, seconds, peak = measure(lamina, keyed(count))
-        met &= "reason" not in stderr
-        costs.append(seconds)
-        print(
-            f"| {count:,} keyed elements, all patched | merged | {seconds:.2f} s | {peak:.0f} MiB |"
-        )
-    return 0 if met and costs[1] <= 20 * costs[0] else 1
+    for name, tree, reason in GROWING:
+        (_, small, _), (stderr, seconds, peak) = (measure(lamina, tree(n)) for n in SIZES)
+        # GNU time counts in hundredths of a second.
+        met &= seconds <= 20 * (small + 0.01)
+        met &= reason in stderr if reason else "reason" not in stderr
+        row = f"| {SIZES[1]:,} {name} | {reason or 'merged'} | {seconds:.2f} s"
+        print(f"{row} ({small:.2f} s for a tenth) | {peak:.0f} MiB |")
+    return 0 if met else 1
 
 
 if __name__ == "__main__":

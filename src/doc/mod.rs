@@ -2,6 +2,7 @@
 
 pub mod compare;
 mod conflict;
+mod excerpt;
 mod json;
 mod map;
 mod node;
@@ -14,11 +15,12 @@ mod source;
 mod wording;
 
 pub use conflict::{Conflict, Reason, Severity};
+pub use excerpt::Excerpt;
 pub use map::{Entry, Map};
 pub use node::{Node, Text, Value};
 pub use object::{ObjectId, split_api_version};
 pub use path::{FieldPath, Segment, pointer_steps};
-pub use report::{Excerpt, Report};
+pub use report::Report;
 pub use secrets::Secrets;
 pub use session::Session;
 pub use source::{Origin, Position, SourceId, SourceMap};

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
+use super::excerpt::Excerpts;
 use super::{Conflict, Origin, Reason, Report, Secrets, Severity, SourceId, SourceMap};
 
 /// Past this many reports of one severity, nobody reads on.
@@ -42,6 +43,7 @@ impl Session {
     /// Each conflict once, errors first. With `strict`, warnings are errors.
     pub fn reports(&self, strict: bool) -> Vec<Report> {
         let mut reports = Vec::new();
+        let mut excerpts = Excerpts::new(&self.sources, &self.secrets);
         for severity in [Severity::Error, Severity::Warning] {
             let mut seen = FxHashSet::default();
             let mut conflicts = self
@@ -52,7 +54,7 @@ impl Session {
                 // A base that several layers include is read, and found wanting, each time.
                 let place = self.sources.describe(conflict.patch);
                 if seen.insert((place, &conflict.object, &conflict.path, &conflict.message)) {
-                    reports.push(Report::new(conflict, &self.sources, &self.secrets));
+                    reports.push(Report::new(conflict, &mut excerpts));
                 }
                 if seen.len() == MOST_REPORTS {
                     break;
@@ -65,7 +67,7 @@ impl Session {
                     format!("{more} more are not shown"),
                 );
                 rest.severity = severity;
-                reports.push(Report::new(&rest, &self.sources, &self.secrets));
+                reports.push(Report::new(&rest, &mut excerpts));
             }
         }
         if strict {

@@ -85,8 +85,12 @@ impl Source {
     }
 
     fn line(&self, line: usize) -> Option<&str> {
-        let rest = self.text.get(*self.line_starts().get(line)? as usize..)?;
-        Some(rest.lines().next().unwrap_or_default())
+        let starts = self.line_starts();
+        let end = starts
+            .get(line + 1)
+            .map_or(self.text.len(), |next| *next as usize - 1);
+        let text = self.text.get(*starts.get(line)? as usize..end)?;
+        Some(text.strip_suffix('\r').unwrap_or(text))
     }
 }
 

@@ -2,6 +2,8 @@
 
 mod unknown_field;
 
+use rustc_hash::FxHashSet;
+
 use super::directive;
 use super::guide::Guide;
 use super::list::Identity;
@@ -11,6 +13,9 @@ use super::walk::Walk;
 use crate::doc::{Conflict, Entry, Node, Origin, Reason, Segment, Session, Value, nearest};
 use crate::schema::{Kind, List, Object, Scalar, Schemas, Type};
 use crate::yaml::spelling::{as_typed, legacy_word, unquoted_bool};
+
+/// For how many containers of one list the name that was meant is sought. Each costs a look at all.
+const MOST_SEARCHES: usize = 10;
 
 /// Resolves repeated keys and `yes`/`no`, and checks what patches wrote against the schema.
 pub fn finish(object: &mut Node, schemas: &Schemas, session: &mut Session) {
@@ -87,7 +92,7 @@ impl Finisher<'_> {
         let mut items = changed.as_ref().unwrap_or(node).items().to_vec();
         repeats::collapse(&mut items, &identity, &mut self.walk)?;
         // The API server has its own say on the names of ports that no patch has touched.
-        let patched: Vec<_> = items
+        let patched: FxHashSet<_> = items
             .iter()
             .filter_map(|item| item.get("name"))
             .map(|name| name.origin)
@@ -164,6 +169,7 @@ impl Finisher<'_> {
     fn check_images(&mut self, containers: &[Node], identity: &Identity) {
         let (complete, lacking): (Vec<_>, Vec<_>) =
             containers.iter().partition(|it| it.get("image").is_some());
+        let mut searches = 0..MOST_SEARCHES;
         for container in lacking {
             let Some(name) = container
                 .str_at(&["name"])
@@ -171,6 +177,7 @@ impl Finisher<'_> {
             else {
                 continue;
             };
+            let complete = searches.next().map_or(&[][..], |_| &complete);
             let names = || complete.iter().filter_map(|it| it.str_at(&["name"]));
             let meant =
                 nearest(name, names()).or_else(|| names().next().filter(|_| complete.len() == 1));

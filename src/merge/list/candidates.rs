@@ -31,11 +31,10 @@ impl<'a> Matcher<'a> {
         if !self.identity.is_fully_given(fields) {
             return Vec::new();
         }
-        let mut found = self.index.agreeing(&self.identity.keys, fields);
-        if self.identity.keys.is_empty() {
-            found.truncate(1);
+        match self.identity.keys.as_slice() {
+            [] => Vec::from_iter(self.index.first_agreeing(&[], fields)),
+            keys => self.index.agreeing(keys, fields),
         }
-        found
     }
 
     pub fn by_partial_key_and_name(&mut self, fields: &Node) -> Candidates {

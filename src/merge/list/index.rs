@@ -1,5 +1,7 @@
 //! Finds a list's elements by any of their fields, without a scan for each question.
 
+use std::collections::VecDeque;
+
 use rustc_hash::FxHashMap;
 
 use super::identity::{Key, comparable};
@@ -10,7 +12,7 @@ type Values = Vec<Option<Text>>;
 pub(super) struct Index<'a> {
     elements: &'a [Node],
     /// A table for each set of fields that has been asked about.
-    tables: FxHashMap<Vec<Text>, FxHashMap<Values, Vec<usize>>>,
+    tables: FxHashMap<Vec<Text>, FxHashMap<Values, VecDeque<usize>>>,
     /// Elements that have been claimed, and are found no more.
     taken: Vec<bool>,
 }
@@ -34,24 +36,38 @@ impl<'a> Index<'a> {
 
     /// The free elements that agree with `wanted` in `keys` or, given no keys, equal it.
     pub fn agreeing(&mut self, keys: &[Key], wanted: &Node) -> Vec<usize> {
+        let Some((found, taken)) = self.look_up(keys, wanted) else {
+            return Vec::new();
+        };
+        found.retain(|position| !taken[*position]);
+        found.iter().copied().collect()
+    }
+
+    /// The first of [`Self::agreeing`], at a cost that doesn't grow with their number.
+    pub fn first_agreeing(&mut self, keys: &[Key], wanted: &Node) -> Option<usize> {
+        let (found, taken) = self.look_up(keys, wanted)?;
+        while taken[*found.front()?] {
+            found.pop_front();
+        }
+        found.front().copied()
+    }
+
+    fn look_up(&mut self, keys: &[Key], wanted: &Node) -> Option<(&mut VecDeque<usize>, &[bool])> {
         let values = |element: &Node| match keys {
             [] => vec![Some(comparable(element))],
             keys => keys.iter().map(|key| key.effective(element)).collect(),
         };
-        let table = self
-            .tables
-            .entry(keys.iter().map(|key| key.name.clone()).collect())
-            .or_insert_with(|| {
-                let mut table = FxHashMap::<_, Vec<_>>::default();
-                for (position, element) in self.elements.iter().enumerate() {
-                    table.entry(values(element)).or_default().push(position);
-                }
+        let names = keys.iter().map(|key| key.name.clone()).collect();
+        let table = self.tables.entry(names).or_insert_with(|| {
+            let mut table = FxHashMap::<_, VecDeque<_>>::default();
+            for (position, element) in self.elements.iter().enumerate() {
                 table
-            });
-        let Some(found) = table.get_mut(&values(wanted)) else {
-            return Vec::new();
-        };
-        found.retain(|position| !self.taken[*position]);
-        found.clone()
+                    .entry(values(element))
+                    .or_default()
+                    .push_back(position);
+            }
+            table
+        });
+        Some((table.get_mut(&values(wanted))?, &self.taken))
     }
 }

@@ -1,6 +1,8 @@
 //! What the base has and a patch doesn't, and so would be lost if the patch replaced it. A changed
 //! value is no loss; a missing field or a missing map in a list is.
 
+use rustc_hash::FxHashMap;
+
 use super::index::Index;
 use super::{Identity, natural};
 use crate::doc::{Node, Origin, few};
@@ -53,10 +55,11 @@ impl<'a> Losses<'a> {
     }
 
     pub fn of_map(&mut self, old: &Node, new: &Node, prefix: &str) {
+        let new = FxHashMap::from_iter(new.fields());
         let entries = old.entries().iter();
         for entry in entries.filter(|entry| !entry.node.is_null()) {
             let path = format!("{prefix}{}", entry.key);
-            match (new.get(&entry.key), entry.node.as_seq()) {
+            match (new.get(entry.key.as_str()), entry.node.as_seq()) {
                 (None, _) => self.found.push((entry.key_origin, format!("`{path}`"))),
                 (Some(kept), _) if kept.is_null() => {}
                 (Some(kept), Some(items)) => self.of_list(&entry.key, items, kept.items(), &path),
@@ -74,7 +77,7 @@ fn successors<'n>(
 ) -> Vec<(&'n Node, Option<&'n Node>)> {
     let mut index = Index::new(new);
     let mut claim = |keys, wanted| {
-        let position = *index.agreeing(keys, wanted).first()?;
+        let position = index.first_agreeing(keys, wanted)?;
         index.take(position);
         Some(&new[position])
     };

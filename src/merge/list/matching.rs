@@ -10,6 +10,9 @@ use crate::merge::directive::{self, Action};
 use crate::merge::strategic::Merger;
 use crate::merge::walk::Walk;
 
+/// How many elements of one list are reported as unplaceable. Each costs a look at the whole base.
+const MOST_FAILURES: usize = 100;
+
 pub(super) enum Target {
     Base(usize),
     New,
@@ -26,6 +29,11 @@ impl Matcher<'_> {
             Self::by_name,
         ];
         let mut targets: Vec<Option<Option<Target>>> = elements.iter().map(|_| None).collect();
+        let mut failures = 0;
+        let mut tally = |target: Option<Target>| {
+            failures += usize::from(target.is_none());
+            (failures < MOST_FAILURES).then_some(target)
+        };
         for deletes in [true, false] {
             for (element, target) in elements
                 .iter()
@@ -33,9 +41,9 @@ impl Matcher<'_> {
                 .filter(|(it, _)| it.deletes() == deletes)
             {
                 if let Some(selector) = &element.selector {
-                    *target = Some(self.selected(element, selector, merger));
+                    *target = Some(tally(self.selected(element, selector, merger))?);
                 } else if deletes {
-                    *target = Some(self.deleted(element, merger));
+                    *target = Some(tally(self.deleted(element, merger))?);
                 }
             }
         }
@@ -47,18 +55,16 @@ impl Matcher<'_> {
             {
                 let candidates = pass(&mut self, &element.fields);
                 if !candidates.is_empty() {
-                    *target = Some(
-                        self.claim(element, &candidates, &mut merger.walk)
-                            .map(Target::Base),
-                    );
+                    let claimed = self.claim(element, &candidates, &mut merger.walk);
+                    *target = Some(tally(claimed.map(Target::Base))?);
                 }
             }
         }
         let settle = |(element, target): (_, Option<_>)| {
-            target.unwrap_or_else(|| self.unmatched(element, &mut merger.walk))
+            target.or_else(|| tally(self.unmatched(element, &mut merger.walk)))
         };
-        let settled: Vec<_> = elements.iter().zip(targets).map(settle).collect();
-        settled.into_iter().collect()
+        let settled: Option<Vec<_>> = elements.iter().zip(targets).map(settle).collect();
+        settled?.into_iter().collect()
     }
 
     fn selected(

@@ -249,3 +249,14 @@ fn patches_that_a_custom_resource_holds_are_data() {
     let spec = "{renderers: [{patchesStrategicMerge: [{kind: Pod, $patch: delete}]}]}";
     merge_spec("Widget", "{renderers: []}", spec).gives(spec, &[]);
 }
+
+#[test]
+fn a_list_is_given_up_after_a_hundred_elements_that_cannot_be_placed() {
+    let patch = format!(
+        "{{items: [{{$patch: merge}}, {}]}}",
+        Vec::from_iter((0..500).map(|number| format!("{{v: {number}}}"))).join(", ")
+    );
+    let merged = merge_spec("Widget", "{items: [{name: a}, {name: b}]}", &patch);
+    assert_eq!(merged.session.conflicts.len(), 100);
+    assert_eq!(merged.reasons()[0], AmbiguousMatch);
+}
