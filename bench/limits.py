@@ -86,6 +86,7 @@ def refusals() -> Iterator[tuple[str, Files]]:
     yield "three dense files of 24 MiB", {f"{n}.yaml": POD + dense for n in range(3)}
     keys = "".join(f"k{n}: 1\n" for n in range(2_000_000))
     yield "2 million keys, with CRLF", patched((POD + keys).replace("\n", "\r\n"), POD)
+    yield "2 million keys, after an anchor", patched(f"{POD}a: &a 1\n{keys}", POD)
     yield "a million levels", patched(POD + "a: " + "[" * MIB, POD)
     yield "aliases that double 63 times", patched(f"{POD}a0: &a0 x\n{aliases}", POD)
     copies = "- {op: copy, from: /a, path: /a/-}\n" * 64
@@ -112,7 +113,7 @@ def main(lamina: str) -> int:
     for name, files in refusals():
         stderr, seconds, peak = measure(lamina, files)
         refused = "LimitExceeded" in stderr
-        needs_full_reader = "\r" in files.get("base.yaml", "")
+        needs_full_reader = name.endswith("after an anchor")
         met &= refused and seconds < (3 if needs_full_reader else 1) and peak < 256
         outcome = "refused" if refused else "NOT REFUSED"
         print(f"| {name} | {outcome} | {seconds:.2f} s | {peak:.0f} MiB |")

@@ -16,6 +16,7 @@ pub use encoded::holds_ciphertext;
 pub use keys::Keys;
 
 use crate::doc::Secrets;
+use crate::yaml;
 
 /// Why a file stays encrypted. The text holds nothing of the plaintext.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -105,8 +106,8 @@ pub fn decrypt(
     keys: &Keys,
     secrets: &mut Secrets,
 ) -> Result<Option<Vec<u8>>, Error> {
-    // As the YAML reader decodes it, so that no encoding hides ciphertext from us alone.
-    let text = encoding_rs::UTF_8.decode(bytes).0;
+    // As the YAML reader decodes it, so that its origins hold and no encoding hides ciphertext.
+    let text = yaml::decode(bytes).0;
     encoded::refuse(name, &text)?;
     if memchr::memmem::find(text.as_bytes(), sealed::MARKER.as_bytes()).is_none() {
         return Ok(None);

@@ -1,5 +1,7 @@
 //! From bytes to documents, within limits.
 
+use std::borrow::Cow;
+
 use super::{fast, full};
 use crate::doc::{Conflict, Node, Origin, Reason, Session, SourceId, Value};
 
@@ -41,10 +43,7 @@ pub fn read(name: &str, bytes: &[u8], session: &mut Session) -> Result<SourceId,
                 .with_hint(SPLIT_HINT),
         );
     }
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-    let fault = malformed
-        .then(|| text.find(char::REPLACEMENT_CHARACTER))
-        .flatten();
+    let (text, fault) = decode(bytes);
     let source = session.sources.add(name, text.into_owned());
     match fault {
         None => Ok(source),
@@ -55,6 +54,18 @@ pub fn read(name: &str, bytes: &[u8], session: &mut Session) -> Result<SourceId,
         )
         .with_hint("save the file as UTF-8")),
     }
+}
+
+/// The text that origins count in, and the offset of its first fault. Its lines end in a line feed
+/// alone, which means the same in YAML and is all that `fast` takes.
+pub fn decode(bytes: &[u8]) -> (Cow<'_, str>, Option<usize>) {
+    let (mut text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+    // `\r\r\n` is two line breaks, and would become one.
+    if text.contains('\r') && !text.contains("\r\r") {
+        text = text.replace("\r\n", "\n").into();
+    }
+    let fault = malformed.then(|| text.find(char::REPLACEMENT_CHARACTER));
+    (text, fault.flatten())
 }
 
 /// The documents of a source, less the empty ones.

@@ -76,6 +76,14 @@ fn files_as_people_save_them_give_the_same_data() {
 }
 
 #[test]
+fn a_file_with_crlf_takes_the_fast_reader() {
+    let (text, _) = decode(b"a: |\r\n  x\r\nb: 'y\r\n  z'\r\n");
+    assert!(assert_readers_agree(&text));
+    assert_eq!(data("a: |\r\n  x\r\r\n  y"), json!([{"a": "x\n\ny"}]));
+    assert_eq!(fault(b"a: 1\r\nb: 2\r\n\xe9").1, "test.yaml:3");
+}
+
+#[test]
 fn faults_name_their_line_and_cause() {
     for (text, line, cause) in [
         (&b"a: 1\nb: 2\na: 3\n"[..], 3, "`a` is given twice"),
