@@ -1,6 +1,7 @@
 use std::fs::File;
 
 use super::*;
+use crate::sources::servers::{Repo, Server, git_backend};
 
 /// Gives the digest of the plan.
 fn propose(t: &Test, mode: &str, reason: &str, manifests: &[&str]) -> String {
@@ -40,6 +41,8 @@ fn approve_shows_the_plan_and_goes_on_only_after_a_yes() {
         &ending(1, answering(&t, "n\n")).stdout,
         &[&digest, "create ConfigMap"],
     );
+    assert_lacks(&answering(&t, "n\n"), &["annotation"]);
+    assert_lacks(&t.lamina(["status"]), &["annotation"]);
     assert_has(&ending(2, answering(&t, "")).stderr, &["--yes"]);
     assert!(t.get("overlay/shop")["metadata"]["annotations"].is_null());
     answering(&t, "Yes\r\n").ok();
@@ -97,4 +100,36 @@ fn a_blocked_prune_can_be_approved_but_a_preview_cannot() {
         &["delete ConfigMap"],
     );
     assert!(t.try_get("configmap/old").is_none());
+}
+
+#[test]
+fn waiting_says_when_the_approved_plan_was_overtaken() {
+    let t = Test::new("overtaken");
+    let (repo, server) = (Repo::new(&t, "shop"), Server::start(git_backend(&t)));
+    let push = |value| repo.commit(&[("a.yaml", &config_map("a", value))]);
+    let approve = || t.lamina(["approve", "shop", "--yes", "--wait"]);
+    push("first");
+    let bases = json!([{"git": {"url": format!("{}/shop", server.url)}}]);
+    t.overlay(
+        "shop",
+        json!({"bases": bases, "mode": "Approve", "interval": "1h"}),
+    );
+    t.wait_reason("shop", "Ready", "AwaitingApproval");
+    approve().ok();
+
+    // A revert leaves the Overlay ready, and another change leaves it with another plan.
+    for (meanwhile, now) in [("first", "now: "), ("third", "now: 1 change to approve")] {
+        push("second");
+        let planned = ending(1, t.lamina(["reconcile", "shop", "--wait"]));
+        assert_has(&planned.stdout, &["AwaitingApproval"]);
+        push(meanwhile);
+        let said = ending(1, approve()).stdout;
+        assert_has(
+            &said,
+            &["(PlanChanged)", "what you approved was not applied", now],
+        );
+        assert_eq!(t.get("configmap/a")["data"]["value"], "first");
+    }
+    approve().ok();
+    assert_eq!(t.get("configmap/a")["data"]["value"], "third");
 }

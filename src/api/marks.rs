@@ -14,6 +14,11 @@ pub const SUSPEND_UNTIL: &str = "lamina.dev/suspend-until";
 pub const SUSPEND_REASON: &str = "lamina.dev/suspend-reason";
 pub const FINALIZER: &str = "lamina.dev/finalizer";
 
+/// How a condition's message asks for approval. The commands, which have a shorter way, leave it out.
+pub fn approval_advice(digest: &str) -> String {
+    format!("review status.plan, then set the annotation {APPROVE}={digest}")
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Suspension<'a> {
     /// When it ends by itself.

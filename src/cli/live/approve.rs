@@ -42,7 +42,7 @@ pub fn run(args: Args) -> Result<Status, Failure> {
     let plan = waiting_plan(&overlay, &summary)?;
 
     let mut page = Page::default();
-    page.line(BOLD, format!("{}: {}", summary.title(), summary.message));
+    page.line(BOLD, format!("{}: {}", summary.title(), summary.news()));
     page::plan(plan, &mut page);
     match args.output.format {
         Format::Text => page.write(&mut anstream::stdout()),
@@ -62,8 +62,32 @@ pub fn run(args: Args) -> Result<Status, Failure> {
     }
     let approval = json!({"metadata": {"annotations": {APPROVE: plan.digest}}});
     let approved = wait::request(&session, &overlay, approval)?;
-    args.wait
-        .report(&session, vec![approved], "is approved", args.output)
+    let mut results = args.wait.results(&session, vec![approved])?;
+    for result in results.iter_mut().filter(|it| is_overtaken(&summary, it)) {
+        result.message = format!(
+            "the plan changed before it was carried out, so what you approved was not applied; now: {}",
+            result.news()
+        );
+        (result.ready, result.reason, result.since) = (false, "PlanChanged".into(), None);
+    }
+    args.wait.print(&results, "is approved", args.output)
+}
+
+/// Whether the controller has moved on from the plan that was `shown`, without trying it. The
+/// history keeps the last outcome of each render, which tells this from a plan that was carried
+/// out and then followed by another.
+fn is_overtaken(shown: &Summary, now: &Summary) -> bool {
+    let digest = |summary: &Summary| summary.plan.as_ref().map(|it| it.digest.clone());
+    let Some(planned) = shown.history.first() else {
+        return false;
+    };
+    let entry = now
+        .history
+        .iter()
+        .find(|it| it.revision == planned.revision);
+    let is_held =
+        |outcome: &str| ["AwaitingApproval", "PruneBlocked", "Previewed"].contains(&outcome);
+    digest(now) != digest(shown) && entry.is_none_or(|it| is_held(&it.outcome))
 }
 
 fn waiting_plan<'a>(overlay: &Overlay, summary: &'a Summary) -> Result<&'a Plan, Failure> {

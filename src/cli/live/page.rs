@@ -74,7 +74,7 @@ pub fn verdict(summary: &Summary, page: &mut Page) {
         .filter(|it| it.severity == "Error");
     let repeats_suspension = summary.suspended.is_some() && summary.reason == condition::SUSPENDED;
     if !repeats_suspension && first_error.is_none_or(|it| !summary.message.contains(&it.message)) {
-        page.line(PLAIN, format!("  {}", summary.message));
+        page.line(PLAIN, format!("  {}", summary.news()));
     }
     if let Some(suspended) = &summary.suspended {
         page.line(YELLOW, format!("  {}", suspension(suspended)));

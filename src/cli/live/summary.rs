@@ -5,7 +5,9 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use serde::Serialize;
 
-use crate::api::{ConflictEntry, HistoryEntry, Mode, Overlay, Plan, SourceStatus, condition};
+use crate::api::{
+    ConflictEntry, HistoryEntry, Mode, Overlay, Plan, SourceStatus, approval_advice, condition,
+};
 use crate::cli::Status;
 
 #[derive(Serialize)]
@@ -94,6 +96,15 @@ impl Summary {
 
     pub fn title(&self) -> String {
         format!("{}/{}", self.namespace, self.name)
+    }
+
+    /// The message, for someone who has `lamina approve` and need not annotate by hand.
+    pub fn news(&self) -> String {
+        let advice = self.plan.as_ref().map(|it| approval_advice(&it.digest));
+        match advice.and_then(|advice| self.message.split_once(&advice)) {
+            Some((before, after)) => format!("{}{after}", before.trim_end_matches([' ', ':', ';'])),
+            None => self.message.clone(),
+        }
     }
 
     pub fn verdict(summaries: &[Self]) -> Status {

@@ -58,23 +58,34 @@ impl Args {
     pub fn report(
         &self,
         session: &Session,
-        mut overlays: Vec<Overlay>,
+        overlays: Vec<Overlay>,
         done: &str,
         output: terminal::Args,
     ) -> Result<Status, Failure> {
-        if self.wait {
-            self.settle(session, &mut overlays)?;
+        self.print(&self.results(session, overlays)?, done, output)
+    }
+
+    /// The Overlays as they are, or with `--wait` once the controller has answered.
+    pub fn results(
+        &self,
+        session: &Session,
+        mut overlays: Vec<Overlay>,
+    ) -> Result<Vec<Summary>, Failure> {
+        if !self.wait {
+            return Ok(overlays.iter().map(Summary::of).collect());
         }
-        let summarize = |overlay| {
-            if self.wait {
-                self.result(overlay)
-            } else {
-                Summary::of(overlay)
-            }
-        };
-        let summaries = Vec::from_iter(overlays.iter().map(summarize));
+        self.settle(session, &mut overlays)?;
+        Ok(overlays.iter().map(|it| self.result(it)).collect())
+    }
+
+    pub fn print(
+        &self,
+        summaries: &[Summary],
+        done: &str,
+        output: terminal::Args,
+    ) -> Result<Status, Failure> {
         output.print(&summaries, |summaries, page| {
-            for summary in summaries {
+            for summary in *summaries {
                 match self.wait {
                     true => page::verdict(summary, page),
                     false => page.line(PLAIN, format!("{} {done}", summary.title())),
@@ -82,7 +93,7 @@ impl Args {
             }
         })?;
         Ok(if self.wait {
-            Summary::verdict(&summaries)
+            Summary::verdict(summaries)
         } else {
             Status::Fine
         })

@@ -111,11 +111,7 @@ impl Gate {
             planned.extend_from_slice(&drifted);
         }
         let count = counted(planned.len() + self.deletions.len(), "change");
-        let approve = format!(
-            "review status.plan, then set the annotation {}={}",
-            api::APPROVE,
-            self.digest
-        );
+        let approve = api::approval_advice(&self.digest);
         let (reason, next, mut message) = match &self.obstacle {
             Some(Obstacle::Preview) => (
                 "Previewed",
