@@ -1,5 +1,6 @@
 //! Drives the real binary on files. Tests that need a cluster are in `e2e`.
 
+mod commands;
 mod engine;
 mod kustomize;
 mod support;

@@ -189,3 +189,39 @@ fn what_is_generated_from_an_encrypted_file_is_not_sent() {
     let output = ending(0, t.lamina(["diff", "tree"]));
     assert_eq!(output.stderr.matches("was not compared").count(), 2);
 }
+
+#[test]
+fn each_overlay_of_a_file_is_compared_by_its_own_spec_and_inventory() {
+    let t = Test::new("several");
+    for name in ["a", "b"] {
+        t.overlay(
+            name,
+            inline(&[
+                &config_map(name, "old"),
+                &config_map(&format!("{name}-gone"), "old"),
+            ]),
+        );
+        t.wait_ready(name);
+    }
+    let edited = [("a", true), ("b", false), ("c", true)].map(|(name, prune)| {
+        let mut spec = inline(&[&config_map(name, "new")]);
+        spec["prune"] = prune.into();
+        json!({"apiVersion": "lamina.dev/v1alpha1", "kind": "Overlay", "metadata": {"name": name}, "spec": spec}).to_string()
+    });
+    t.write("all.yaml", &edited.join("\n---\n"));
+    let expected = [
+        "delete ConfigMap/a-gone",
+        "release ConfigMap/b-gone (it stays in the cluster, with no owner)",
+        "create ConfigMap/c",
+        "update ConfigMap/a",
+        "update ConfigMap/b",
+    ];
+    assert_eq!(
+        shortened(&t, &ending(1, t.lamina(["diff", "all.yaml"]))),
+        expected
+    );
+    assert_has(
+        &ending(2, t.lamina(["diff", "a"])).stderr,
+        &["write overlay/a"],
+    );
+}

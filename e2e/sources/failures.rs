@@ -31,11 +31,11 @@ fn git_failures_give_their_cause_and_prune_nothing() {
         ),
         (
             json!({"url": url, "ref": {"branch": "mai"}}),
-            "branch \"mai\" does not exist",
+            "branch \"mai\" does not exist; did you mean main?",
         ),
         (
             json!({"url": url, "ref": {"tag": "--version"}}),
-            "tag \"--version\" does not exist",
+            "tag \"--version\" does not exist; there are no tags",
         ),
         (
             json!({"url": url, "ref": {"commit": "1".repeat(40)}}),

@@ -24,9 +24,13 @@ pub fn definition() -> serde_json::Result<Value> {
     Ok(crd)
 }
 
+pub(super) fn root_schema() -> serde_json::Result<Value> {
+    Ok(definition()?["spec"]["versions"][0]["schema"]["openAPIV3Schema"].take())
+}
+
 /// A JSON Schema of an Overlay file. Editors do not prune, so it refuses unknown fields itself.
 pub fn json_schema() -> serde_json::Result<Value> {
-    let mut schema = definition()?["spec"]["versions"][0]["schema"]["openAPIV3Schema"].take();
+    let mut schema = root_schema()?;
     each_schema(&mut schema, &|schema| {
         if schema.contains_key("properties") {
             schema.insert("additionalProperties".into(), false.into());

@@ -1,5 +1,6 @@
 //! The `Overlay` resource. Doc comments on its fields are the text of `kubectl explain`.
 
+mod admission;
 mod crd;
 mod marks;
 mod policy;
@@ -8,6 +9,7 @@ mod source;
 mod spec;
 mod status;
 
+pub use admission::objections;
 pub use crd::*;
 pub use marks::*;
 pub use policy::*;

@@ -14,7 +14,7 @@ pub use offline::Sources;
 #[cfg(not(feature = "cluster"))]
 mod offline {
     use crate::files::Location;
-    use crate::render::{Host, HostError};
+    use crate::render::{Host, HostError, Slot};
 
     const ABSENT: &str = "this build of lamina has no cluster feature, and so fetches nothing";
 
@@ -28,10 +28,11 @@ mod offline {
 
         pub fn slot(
             &self,
+            slot: Slot,
             _reference: &serde_json::Value,
             _host: &dyn Host,
         ) -> Result<Location, HostError> {
-            Err(HostError(ABSENT.into()))
+            Err(HostError(format!("{slot}: {ABSENT}")))
         }
     }
 }

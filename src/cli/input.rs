@@ -84,6 +84,8 @@ impl Args {
                 .map(|path| Disk::open(path))
                 .collect::<Result<_, _>>()?,
             custom_lists: self.custom_resource_lists,
+            #[cfg(feature = "cluster")]
+            admission: Some(crate::api::objections),
             ..Options::default()
         };
         Ok(Renderer {
@@ -106,7 +108,11 @@ impl Renderer {
     pub fn render(&self, path: &Path) -> Result<Outcome, Failure> {
         match self.live.render(path, &self.options, self)? {
             Some(outcome) => Ok(outcome),
-            None => render_through(self, Input::Path(self.locate(path)?), &self.options),
+            None => render_through(
+                self,
+                Input::Path(self.locate_unless_live(path)?),
+                &self.options,
+            ),
         }
     }
 
@@ -121,6 +127,19 @@ impl Renderer {
         Ok(match Disk::open(on_disk) {
             Err(FileError::NotFound(_)) if render::is_url(&text) => self.remote(&text)?,
             found => found?,
+        })
+    }
+
+    /// As [`Self::locate`], where `overlay/NAME` could have stood instead.
+    pub fn locate_unless_live(&self, path: &Path) -> Result<Location, Failure> {
+        self.locate(path).map_err(|failure| {
+            match (failure.downcast_ref(), live::overlay_meant(path)) {
+                (Some(FileError::NotFound(_)), Some(name)) => {
+                    format!("{failure}; for the Overlay in the cluster, write overlay/{name}")
+                        .into()
+                }
+                _ => failure,
+            }
         })
     }
 }
@@ -149,8 +168,7 @@ impl Host for Renderer {
         reference: &serde_json::Value,
         secrets: &dyn Host,
     ) -> Result<Location, HostError> {
-        let found = self.sources.slot(reference, secrets);
-        found.map_err(|error| HostError(format!("{slot}: {error}")))
+        self.sources.slot(slot, reference, secrets)
     }
 
     fn remote(&self, url: &str) -> Result<Location, HostError> {

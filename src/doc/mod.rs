@@ -22,6 +22,6 @@ pub use object::{ObjectId, split_api_version};
 pub use path::{FieldPath, Segment, pointer_steps};
 pub use report::Report;
 pub use secrets::Secrets;
-pub use session::Session;
+pub use session::{Dropped, Session};
 pub use source::{Origin, Position, SourceId, SourceMap};
-pub use wording::{counted, did_you_mean, few, nearest};
+pub use wording::{alternatives, counted, did_you_mean, few, first_few, nearest};

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::excerpt::Excerpts;
-use super::{Conflict, Origin, Reason, Report, Secrets, Severity, SourceId, SourceMap};
+use super::{Conflict, ObjectId, Origin, Reason, Report, Secrets, Severity, SourceId, SourceMap};
 
 /// Past this many reports of one severity, nobody reads on.
 const MOST_REPORTS: usize = 1000;
@@ -18,10 +18,21 @@ pub struct Session {
     pub patch_sources: FxHashSet<SourceId>,
     /// The origin of each value that a patch deleted, and the place that said so.
     pub removals: Vec<(Origin, Origin)>,
+    /// If the render is traced, the objects that were read and then left out.
+    pub dropped: Vec<Dropped>,
     /// What aliases and JSON patch copies have added so far, in bytes of memory once unshared.
     pub expansion: usize,
     pub bytes_read: usize,
     pub values_read: usize,
+}
+
+/// An object that is not in the render, under one of the names that it had.
+#[derive(Debug)]
+pub struct Dropped {
+    pub id: ObjectId,
+    /// Such as "deleted by the patch".
+    pub how: &'static str,
+    pub at: Origin,
 }
 
 impl Session {

@@ -25,6 +25,32 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
         .map(|(_, candidate)| candidate)
 }
 
+/// What to say when `word` is not among `names`, which are `things` such as "tags": the name that
+/// was most likely meant, or else the first few.
+pub fn alternatives<'a>(
+    word: &str,
+    things: &str,
+    names: impl IntoIterator<Item = &'a str>,
+) -> String {
+    let names = Vec::from_iter(names);
+    match nearest(word, names.iter().copied()) {
+        Some(meant) => format!("did you mean {}?", meant.escape_debug()),
+        None if names.is_empty() => format!("there are no {things}"),
+        None => format!("the {things} are: {}", first_few(&names)),
+    }
+}
+
+/// `a, b and 3 more`. The names may be a server's, so each is kept short and printable.
+pub fn first_few(names: &[impl AsRef<str>]) -> String {
+    const MOST: usize = 10;
+    let short = |name: &str| format!("{name:.100}").escape_debug().to_string();
+    let shown = Vec::from_iter(names.iter().take(MOST).map(|it| short(it.as_ref()))).join(", ");
+    match names.len().saturating_sub(MOST) {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
+
 /// `1 object`, `2 objects`.
 pub fn counted(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

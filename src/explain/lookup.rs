@@ -1,7 +1,7 @@
 //! Finds the object that someone names, as they would to kubectl.
 
 use super::Error;
-use crate::doc::{ObjectId, nearest};
+use crate::doc::{Dropped, ObjectId, first_few, nearest};
 use crate::render::Outcome;
 
 const SHORT_NAMES: [(&str, &str); 14] = [
@@ -47,25 +47,36 @@ pub(super) fn find(outcome: &Outcome, reference: &str) -> Result<usize, Error> {
         found = of_kind().filter(once_fitted).collect();
     }
     let list = |positions: Vec<usize>| {
-        let names: Vec<_> = positions
-            .iter()
-            .take(10)
-            .map(|position| ids[*position].to_string())
-            .collect();
-        names.join(", ")
-            + if positions.len() > names.len() {
-                " and more"
-            } else {
-                ""
-            }
+        first_few(&Vec::from_iter(
+            positions.iter().map(|it| ids[*it].to_string()),
+        ))
     };
     let wanted = reference.to_owned();
     match found[..] {
         [only] => Ok(only),
         [] => {
-            let advice = match nearest(name, of_kind().map(|position| ids[position].name.as_str()))
-            {
-                Some(meant) if meant != name => format!("did you mean {kind}/{meant}?"),
+            // It was gone before any later layer could give it a namespace, a prefix or a suffix.
+            let is_there = |id: &ObjectId| {
+                id.namespace.is_empty() || namespace.is_none_or(|it| id.namespace == it)
+            };
+            let dropped = || {
+                let all = outcome.dropped.iter();
+                all.filter(|it| is_kind(&it.id, kind) && is_there(&it.id))
+            };
+            let gone = dropped().find(|it| it.id.name == name).or_else(|| {
+                let renamed = dropped().filter(|it| name.contains(it.id.name.as_str()));
+                renamed.max_by_key(|it| it.id.name.len())
+            });
+            let meant = nearest(name, of_kind().map(|position| ids[position].name.as_str()));
+            let advice = match (gone, meant) {
+                (Some(Dropped { id, how, at }), _) if id.name == name || meant.is_none() => {
+                    format!("{id} was {how} at {}", outcome.sources.describe(*at))
+                }
+                (Some(Dropped { id, how, at }), Some(meant)) => {
+                    let place = outcome.sources.describe(*at);
+                    format!("{id} was {how} at {place}, or did you mean {kind}/{meant}?")
+                }
+                (_, Some(meant)) if meant != name => format!("did you mean {kind}/{meant}?"),
                 _ if of_kind().next().is_some() => format!("it has {}", list(of_kind().collect())),
                 _ if ids.is_empty() => "it is empty".to_owned(),
                 _ => format!("it has {}", list((0..ids.len()).collect())),

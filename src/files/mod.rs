@@ -3,6 +3,8 @@
 mod disk;
 mod location;
 mod memory;
+#[cfg(feature = "cluster")]
+mod subtree;
 
 use std::fmt::Debug;
 use std::io;

@@ -40,7 +40,11 @@ pub fn finish(
     vars::expand(&built.vars, &mut built.resources, &built.rules, session);
 
     let mut resources = built.resources.into_vec();
-    resources.retain(|resource| !is_local(&resource.node));
+    resources.retain(|resource| {
+        let mark = local_mark(&resource.node);
+        mark.inspect(|at| resource.note_dropped("marked as local-config", *at, session))
+            .is_none()
+    });
     output.order.sort(&mut resources);
     for resource in &mut resources {
         session.check(require_identity(&resource.node, &resource.id));
@@ -62,13 +66,13 @@ pub fn unique(
     all.into_vec()
 }
 
-fn is_local(object: &Node) -> bool {
+fn local_mark(object: &Node) -> Option<Origin> {
     let mark = object.at(&[
         "metadata",
         "annotations",
         "config.kubernetes.io/local-config",
-    ]);
-    mark.is_some_and(|mark| mark.scalar_text().as_deref() != Some("false"))
+    ])?;
+    (mark.scalar_text().as_deref() != Some("false")).then_some(mark.origin)
 }
 
 /// As in kustomize, every annotation becomes the text that was typed, and an empty map goes.

@@ -39,6 +39,8 @@ pub struct Loader<'a> {
     pub shared: Shared,
     /// Without keys, SOPS files pass through as they do in kustomize.
     pub keys: Option<sops::Keys>,
+    /// If this is given, a file that none of the keys opens passes through too, and is named here.
+    pub left_encrypted: Option<Vec<String>>,
     pub embedded: Embedded,
     pub(super) settings: Settings<'a>,
     pub(super) provenance: Provenance,
@@ -59,6 +61,7 @@ impl<'a> Loader<'a> {
             notes: Notes::default(),
             shared: Shared::default(),
             keys: None,
+            left_encrypted: None,
             embedded: Embedded::default(),
             settings,
             provenance: Provenance::default(),

@@ -24,6 +24,10 @@ impl Loader<'_> {
         match sops::decrypt(name, &bytes, keys, &mut self.session.secrets) {
             Ok(None) => Some((bytes, secret)),
             Ok(Some(plain)) => Some((plain, true)),
+            Err(error) if error.lacks_key() && self.left_encrypted.is_some() => {
+                self.left_encrypted.as_mut()?.push(name.to_owned());
+                Some((bytes, secret))
+            }
             Err(error) => {
                 let source = yaml::read(name, &bytes, self.session);
                 let source = self.check(source)?;

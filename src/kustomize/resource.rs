@@ -1,7 +1,7 @@
 //! An object on its way through the layers, with what later steps need to know of its past.
 
 use super::id::Id;
-use crate::doc::{Node, Origin, Text};
+use crate::doc::{Dropped, Node, Origin, Session, Text};
 
 /// An object as one step left it.
 #[derive(Clone, Debug)]
@@ -116,6 +116,17 @@ impl Resource {
             self.snapshot(cause);
         }
         result
+    }
+
+    /// Lets `explain` say what became of it.
+    pub fn note_dropped(&self, how: &'static str, at: Origin, session: &mut Session) {
+        let ids = self
+            .ids()
+            .filter(|_| !self.trace.is_empty())
+            .map(Id::object);
+        session
+            .dropped
+            .extend(ids.map(|id| Dropped { id, how, at }));
     }
 
     fn has_same_id(&self) -> bool {

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use super::Gaps;
+use crate::doc::alternatives;
 use crate::files::{Location, Memory};
 
 /// The values of a ConfigMap or Secret, decoded.
@@ -51,6 +53,11 @@ pub trait Host {
     fn own_keys(&self) -> Data {
         Data::new()
     }
+
+    /// Where to note what only the cluster has, if the render may do without it.
+    fn gaps(&self) -> Option<&Gaps> {
+        None
+    }
 }
 
 impl DataKind {
@@ -66,8 +73,8 @@ impl DataKind {
         }
         let key = key.unwrap_or_default();
         files.into_root().join(key).map_err(|_| {
-            let keys = Vec::from_iter(data.keys().map(String::as_str)).join(", ");
-            HostError(format!("{self} {name} has no key {key}; it has: {keys}"))
+            let advice = alternatives(key, "keys", data.keys().map(String::as_str));
+            HostError(format!("{self} {name} has no key {key}; {advice}"))
         })
     }
 }

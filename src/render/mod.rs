@@ -1,5 +1,6 @@
 //! The one way from files or an Overlay to merged objects, for the command line and the controller.
 
+mod gaps;
 mod host;
 mod overlay;
 mod overlay_file;
@@ -11,13 +12,14 @@ mod variables;
 
 use std::sync::Arc;
 
-use crate::doc::{Node, ObjectId, Origin, Report, Secrets, Severity, SourceMap};
+use crate::doc::{Conflict, Dropped, Node, ObjectId, Origin, Report, Secrets, Severity, SourceMap};
 use crate::files::Location;
 use crate::schema::{ClusterSchemas, CustomLists};
 
 #[cfg(feature = "cluster")]
 pub use crate::kustomize::Selector;
 pub use crate::kustomize::{Helm, Snapshot, is_kustomization, is_url, namespace_of};
+pub use gaps::Gaps;
 pub use host::{Data, DataKind, Host, HostError, Slot};
 #[cfg(feature = "cluster")]
 pub use overlay_file::is_overlay;
@@ -56,7 +58,13 @@ pub struct Options {
     pub custom_lists: Option<CustomLists>,
     /// The namespace of an Overlay in a file that names none.
     pub namespace: Option<String>,
+    /// Of several Overlays in a file, only this one is rendered.
+    pub only_overlay: Option<usize>,
+    /// Finds what the API server would refuse in an Overlay from a file.
+    pub admission: Option<Admission>,
 }
+
+type Admission = fn(&Node, &SourceMap) -> Vec<Conflict>;
 
 #[derive(Debug, Default)]
 pub struct Outcome {
@@ -74,6 +82,8 @@ pub struct Outcome {
     pub namespace: Option<String>,
     /// The origin of each value that a patch deleted, and the place that said so.
     pub removals: Vec<(Origin, Origin)>,
+    /// With [`Options::trace`], the objects that were read and then left out.
+    pub dropped: Vec<Dropped>,
     pub sources: SourceMap,
     pub secrets: Secrets,
 }

@@ -6,7 +6,7 @@ use serde_json::Value as Json;
 
 use super::pipeline::{Outage, read_tree_settings};
 use super::{Host, Slot, variables};
-use crate::doc::{Entry, Node, Origin, Severity, SourceMap};
+use crate::doc::{Entry, Node, Origin, Severity, SourceMap, first_few};
 use crate::files::Location;
 use crate::kustomize::{
     DefaultNamespace, Fields, Layer, Loader, Namespace, Part, Patch, Scan, Word, invalid,
@@ -126,7 +126,7 @@ impl Overlay {
         let target = spec.text("targetNamespace").given();
         let home = target.clone().or(self.namespace.clone());
         loader.chart_namespace = home.clone().unwrap_or_default().text;
-        loader.keys = Some(variables::keys(&spec.get("decryption"), host, outage));
+        variables::give_keys(&spec.get("decryption"), host, outage, loader);
         let mut plan = Plan {
             strict: spec.flag("strict"),
             namespace: home.as_ref().map(Word::to_string),
@@ -155,6 +155,10 @@ impl Overlay {
             plan.layer.add_step(Namespace::of_overlay(target));
         }
         plan.layer.add_shared_steps(&spec);
+        let encrypted = loader.left_encrypted.take().filter(|it| !it.is_empty());
+        if let Some((gaps, files)) = host.gaps().zip(encrypted) {
+            gaps.go_without(format!("the age key for {}", first_few(&files)));
+        }
         plan
     }
 }

@@ -5,7 +5,7 @@ use serde_json::Value as Json;
 
 use super::overlay::{Overlay, Plan};
 use super::pipeline::Outage;
-use super::{Data, DataKind, Host, HostError, Options, Slot};
+use super::{Data, DataKind, Gaps, Host, HostError, Options, Slot};
 use crate::doc::{Node, ObjectId, nearest};
 use crate::files::Location;
 use crate::kustomize::{Embedded, Loader, Word, invalid};
@@ -35,7 +35,15 @@ pub(super) fn read(
         if id.api_version != API_VERSION || id.kind != "Overlay" {
             let message = format!("there is no {} in {}", id.kind, id.api_version);
             let hint = format!("write `apiVersion: {API_VERSION}` and `kind: Overlay`");
-            loader.fail::<()>(invalid(document.origin, message).with_hint(hint));
+            return loader.fail(invalid(document.origin, message).with_hint(hint));
+        }
+        let objections = options
+            .admission
+            .map(|it| it(document, &loader.session.sources));
+        if let Some(objections) = objections.filter(|it| !it.is_empty()) {
+            // Its sources may be among what is wrong, so they are not fetched.
+            objections.into_iter().for_each(|it| loader.notes.add(it));
+            return None;
         }
         let own = document.at(&["metadata", "namespace"]).and_then(|it| {
             Word {
@@ -61,17 +69,18 @@ pub(super) fn read(
             origin: document.origin,
             ..Node::default()
         });
-        Overlay {
+        let overlay = Overlay {
             spec,
             namespace,
             is_live: false,
-        }
-        .read(&host, outage, loader)
+        };
+        Some(overlay.read(&host, outage, loader))
     };
-    documents
-        .iter()
-        .filter(|document| is_overlay(document))
-        .map(read)
+    let overlays = documents.iter().filter(|it| is_overlay(it)).enumerate();
+    let wanted = overlays.filter(|(index, _)| options.only_overlay.is_none_or(|it| it == *index));
+    wanted
+        .map(|(_, document)| document)
+        .filter_map(read)
         .collect()
 }
 
@@ -111,9 +120,9 @@ impl Host for FileHost<'_> {
         };
         let name = reference["name"].as_str().unwrap_or_default();
         let absent = || {
-            HostError(format!(
-                "{slot}: {kind} {name} is not in the file; add it as another document"
-            ))
+            let message =
+                format!("{slot}: {kind} {name} is not in the file; add it as another document");
+            Gaps::excuse(self.gaps(), HostError(message))
         };
         let found = kind.files(
             name,
@@ -165,5 +174,9 @@ impl Host for FileHost<'_> {
 
     fn own_keys(&self) -> Data {
         self.outer.own_keys()
+    }
+
+    fn gaps(&self) -> Option<&Gaps> {
+        self.outer.gaps()
     }
 }

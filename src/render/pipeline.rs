@@ -1,9 +1,9 @@
 //! The stages of a render: read, evaluate, substitute, check.
 
-use std::cell::OnceCell;
+use std::cell::RefCell;
 
 use super::overlay::{Overlay, Plan};
-use super::{Host, HostError, Input, Options, Outcome, overlay_file, substitute};
+use super::{Gaps, Host, HostError, Input, Options, Outcome, overlay_file, substitute};
 use crate::doc::{ObjectId, Origin, Reason, Session, Severity};
 use crate::files::Location;
 use crate::kustomize::{
@@ -12,13 +12,19 @@ use crate::kustomize::{
 use crate::merge;
 use crate::schema::{self, Schemas};
 
-/// The first call that the host failed. Reading goes on, so that it is asked for everything.
+/// The calls that the host failed. Reading goes on, so that it is asked for everything.
 #[derive(Default)]
-pub(super) struct Outage(OnceCell<HostError>);
+pub(super) struct Outage(RefCell<Vec<HostError>>);
 
 impl Outage {
     pub fn note<T>(&self, result: Result<T, HostError>) -> Option<T> {
-        result.map_err(|error| self.0.set(error)).ok()
+        result.map_err(|error| self.0.borrow_mut().push(error)).ok()
+    }
+
+    /// The first that is a fault, or else the first.
+    fn worst(self, gaps: Option<&Gaps>) -> Option<HostError> {
+        let errors = self.0.into_inner().into_iter();
+        errors.min_by_key(|error| gaps.is_some_and(|it| it.is_excused(error)))
     }
 }
 
@@ -57,7 +63,7 @@ pub fn render(input: Input, options: &Options, host: &dyn Host) -> Outcome {
     let mut shared = loader.shared;
 
     let mut outcome = Outcome {
-        unavailable: outage.0.into_inner(),
+        unavailable: outage.worst(host.gaps()),
         ..Outcome::default()
     };
     outcome.namespace = plans.first().and_then(|plan| plan.namespace.clone());
@@ -94,6 +100,7 @@ pub fn render(input: Input, options: &Options, host: &dyn Host) -> Outcome {
         sources: session.sources,
         secrets: session.secrets,
         removals: session.removals,
+        dropped: session.dropped,
         ..outcome
     }
 }

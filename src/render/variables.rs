@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 
 use super::pipeline::Outage;
-use super::{DataKind, Host, HostError};
+use super::{Data, DataKind, Host, HostError};
 use crate::doc::{Conflict, Origin, Reason, Session};
-use crate::kustomize::Fields;
+use crate::kustomize::{Fields, Loader};
 use crate::sops::{self, Keys};
 
-/// Later entries of `from` win over earlier ones, and `values` over them all.
+/// Later entries of `from` win over earlier ones, and `values` over them all. If some are unknown,
+/// none is filled in.
 pub(super) fn values(
     substitute: &Fields,
     host: &dyn Host,
@@ -16,7 +17,7 @@ pub(super) fn values(
     session: &mut Session,
 ) -> Option<(BTreeMap<String, String>, Origin)> {
     substitute.allow(&["values", "from"]).node()?;
-    let mut values = BTreeMap::new();
+    let (mut values, mut all_known) = (BTreeMap::new(), true);
     for entry in substitute.list("from") {
         entry.allow(&["configMap", "secret", "optional"]);
         let (kind, reference) = match (entry.get("configMap"), entry.get("secret")) {
@@ -31,6 +32,11 @@ pub(super) fn values(
             continue;
         };
         let data = host.data(kind, &name).and_then(|data| match data {
+            None if let Some(gaps) = host.gaps() => {
+                gaps.go_without(format!("the variables in {kind} {name}"));
+                all_known = false;
+                Ok(Data::new())
+            }
             None if !entry.flag("optional") => Err(missing(kind, &name, "substitute.from")),
             data => Ok(data.unwrap_or_default()),
         });
@@ -51,11 +57,16 @@ pub(super) fn values(
             .iter()
             .map(|(key, value)| (key.to_string(), value.to_string())),
     );
-    Some((values, substitute.origin))
+    all_known.then_some((values, substitute.origin))
 }
 
 /// Those in the Secret that `decryption` names, else the user's own.
-pub(super) fn keys(decryption: &Fields, host: &dyn Host, outage: &Outage) -> Keys {
+pub(super) fn give_keys(
+    decryption: &Fields,
+    host: &dyn Host,
+    outage: &Outage,
+    loader: &mut Loader,
+) {
     let reference = decryption.allow(&["secretRef"]).get("secretRef");
     let name = reference.allow(&["name"]).text("name");
     let data = if name.is_empty() {
@@ -63,9 +74,10 @@ pub(super) fn keys(decryption: &Fields, host: &dyn Host, outage: &Outage) -> Key
     } else {
         outage.note(host.data(DataKind::Secret, &name)).flatten()
     };
+    let may_lack = data.is_none() && !name.is_empty() && host.gaps().is_some();
     let own = || {
         let (mut keys, files) = (Keys::default(), host.own_keys());
-        if files.is_empty() && !name.is_empty() {
+        if files.is_empty() && !name.is_empty() && host.gaps().is_none() {
             outage.note::<()>(Err(missing(
                 DataKind::Secret,
                 &name,
@@ -88,9 +100,9 @@ pub(super) fn keys(decryption: &Fields, host: &dyn Host, outage: &Outage) -> Key
             decryption.note(conflict.with_hint(error.hint()));
         }
     };
-    data.map_or_else(own, |data| Keys::from_secret(&data))
-        .map_err(report)
-        .unwrap_or_default()
+    let keys = data.map_or_else(own, |data| Keys::from_secret(&data));
+    loader.keys = Some(keys.map_err(report).unwrap_or_default());
+    loader.left_encrypted = may_lack.then(Vec::new);
 }
 
 fn missing(kind: DataKind, name: &str, field: &str) -> HostError {

@@ -62,6 +62,10 @@ impl Error {
         self.line
     }
 
+    pub fn lacks_key(&self) -> bool {
+        matches!(self.fault, Fault::NoKey(_))
+    }
+
     pub fn hint(&self) -> &'static str {
         match self.fault {
             Fault::NoKey(_) | Fault::BadKey(_) => {

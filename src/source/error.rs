@@ -22,6 +22,19 @@ impl Error {
             problem,
         }
     }
+
+    /// Whether a login or a certificate authority might help. Git's refusals come only as text, and
+    /// forges answer 404 for a private repository.
+    pub fn may_need_secret(&self) -> bool {
+        matches!(
+            self.problem,
+            Problem::CredentialsNeeded(_)
+                | Problem::CredentialsRefused(_)
+                | Problem::Unreachable(_)
+                | Problem::Status(_)
+                | Problem::Git(_)
+        )
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]

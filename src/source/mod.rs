@@ -28,3 +28,4 @@ pub use error::Error;
 pub use fetcher::{Fetched, Fetcher, Freshness};
 pub use options::Options;
 pub use repository::Repository;
+pub use snapshot::follow_path;

@@ -1,8 +1,11 @@
 //! Semver ranges as Flux and Helm users write them, and the tags that they pick.
 
+use std::cmp::Reverse;
+
 use semver::{Version, VersionReq};
 
 use super::error::Problem;
+use crate::doc::first_few;
 
 /// Alternatives joined by `||`.
 pub(super) struct Range<'a> {
@@ -29,15 +32,19 @@ impl<'a> Range<'a> {
 
     /// The tag with the highest version in the range.
     pub fn highest<'t>(&self, tags: impl Iterator<Item = &'t str>) -> Result<&'t str, Problem> {
-        tags.filter_map(|tag| Some((version(tag)?, tag)))
-            .filter(|(version, _)| {
-                self.alternatives
-                    .iter()
-                    .any(|range| range.contains(version))
-            })
-            .max()
-            .map(|(_, tag)| tag)
-            .ok_or_else(|| Problem::Missing(format!("no tag is in the range {}", self.text)))
+        let tags = highest_first(tags);
+        let fits = |version: Version| self.alternatives.iter().any(|it| it.contains(&version));
+        let found = tags.iter().find(|tag| version(tag).is_some_and(fits));
+        found.copied().ok_or_else(|| {
+            let advice = match tags.first() {
+                None => "there are no tags".to_owned(),
+                Some(tag) if version(tag).is_none() => {
+                    format!("none is MAJOR.MINOR.PATCH: {}", first_few(&tags))
+                }
+                Some(_) => format!("the tags are: {}", first_few(&tags)),
+            };
+            Problem::Missing(format!("no tag is in the range {}; {advice}", self.text))
+        })
     }
 }
 
@@ -96,6 +103,13 @@ impl Alternative {
                 .iter()
                 .any(|excluded| excluded.matches(version))
     }
+}
+
+/// Tags that are no versions come last.
+pub(super) fn highest_first<'t>(tags: impl Iterator<Item = &'t str>) -> Vec<&'t str> {
+    let mut tags = Vec::from_iter(tags);
+    tags.sort_by_cached_key(|tag| Reverse((version(tag), *tag)));
+    tags
 }
 
 fn version(tag: &str) -> Option<Version> {

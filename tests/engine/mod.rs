@@ -1,7 +1,6 @@
 //! The merge, its conflicts and its explanations, as users meet them.
 
 mod cases;
-mod check;
 mod diagnostics;
 mod differential;
 mod explain;

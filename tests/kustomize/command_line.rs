@@ -43,10 +43,10 @@ fn an_output_file_is_written_only_by_a_clean_render() {
 
 #[test]
 fn a_path_that_is_not_there_could_not_run() {
-    let run = Tree::new([("a.yaml", "")]).run("build nowhere");
+    let run = Tree::new([("a.yaml", "")]).run("build no/where");
     assert_eq!(
         (run.status, run.stderr.as_str()),
-        (2, "error: nowhere does not exist\n")
+        (2, "error: no/where does not exist\n")
     );
 }
 

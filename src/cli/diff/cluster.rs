@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::difference::{Action, Difference, Differences};
 use super::subject::Subject;
-use super::{Comparison, owners};
+use super::{Comparison, distinct_reports, owners};
 use crate::api::Overlay;
 use crate::cli::Failure;
 use crate::cli::input::Renderer;
@@ -39,10 +39,27 @@ pub fn compare(
     base_of: Option<&str>,
     renderer: &Renderer,
 ) -> Result<Comparison, Failure> {
-    let mut subject = Subject::read(path, base_of, renderer)?;
-    if !subject.outcome.succeeded() {
-        return Ok((subject.outcome.reports, None));
+    let subjects = Subject::read(path, base_of, renderer)?;
+    let reports = distinct_reports(subjects.iter().map(|it| &it.outcome));
+    if !subjects.iter().all(|it| it.outcome.succeeded()) {
+        return Ok((reports, None));
     }
+    let is_live_spec = base_of.is_none() && overlay_named(path).is_some();
+    let mut all = Differences::default();
+    for subject in subjects {
+        let found = differences(subject, is_live_spec, renderer)?;
+        all.changes.extend(found.changes);
+        all.rejections.extend(found.rejections);
+        all.notes.extend(found.notes);
+    }
+    Ok((reports, Some(all)))
+}
+
+fn differences(
+    mut subject: Subject,
+    is_live_spec: bool,
+    renderer: &Renderer,
+) -> Result<Differences, Failure> {
     let mut differences = Differences::default();
     let is_sealed = |object: &mut Node| crate::sops::holds_ciphertext(object);
     for sealed in subject.outcome.objects.extract_if(.., is_sealed) {
@@ -64,8 +81,7 @@ pub fn compare(
         .map(|it| controller::rejection(it, Some(&outcome.sources)));
     differences.rejections = rejections.collect();
 
-    let is_unchanged_spec = base_of.is_none() && overlay_named(path).is_some();
-    let live = subject.live.as_ref().filter(|_| !is_unchanged_spec);
+    let live = subject.live.as_ref().filter(|_| !is_live_spec);
     let in_use = owners::secrets_in_use(live, &trial.earlier_owners, renderer);
     let secrets = Vec::from_iter(in_use.iter().flatten().chain([&outcome.secrets]));
     differences.changes = describe(&trial, subject.overlay.is_some(), &secrets);
@@ -90,7 +106,7 @@ pub fn compare(
             "objects here belong to the Overlay {namespace}/{name}; for its patches and deletions, add --overlay {name} -n {namespace}"
         ));
     }
-    Ok((subject.outcome.reports, Some(differences)))
+    Ok(differences)
 }
 
 async fn dry_run(

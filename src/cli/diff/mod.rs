@@ -16,6 +16,7 @@ use std::path::{Path, PathBuf};
 use super::input::Renderer;
 use super::{Failure, Status, input, report, terminal};
 use crate::doc::Report;
+use crate::render::Outcome;
 use difference::Differences;
 
 /// Show what would change in the cluster, or how two renders differ
@@ -91,9 +92,16 @@ fn between(first: &Path, second: &Path, renderer: &Renderer) -> Result<Compariso
     let secrets = [&before.secrets, &after.secrets];
     let differences = (before.succeeded() && after.succeeded())
         .then(|| trees::compare(&before.objects, &after.objects, &secrets));
-    let mut reports = before.reports;
-    // Two overlays of one base would each repeat its warnings.
-    let new = Vec::from_iter(after.reports.into_iter().filter(|it| !reports.contains(it)));
-    reports.extend(new);
-    Ok((reports, differences))
+    Ok((distinct_reports([&before, &after]), differences))
+}
+
+/// Two overlays of one base would each repeat its warnings.
+fn distinct_reports<'a>(outcomes: impl IntoIterator<Item = &'a Outcome>) -> Vec<Report> {
+    let mut reports = Vec::new();
+    for report in outcomes.into_iter().flat_map(|it| &it.reports) {
+        if !reports.contains(report) {
+            reports.push(report.clone());
+        }
+    }
+    reports
 }

@@ -22,7 +22,12 @@ pub struct Subject {
 }
 
 impl Subject {
-    pub fn read(path: &Path, base_of: Option<&str>, renderer: &Renderer) -> Result<Self, Failure> {
+    /// One for each Overlay of a file, and otherwise one.
+    pub fn read(
+        path: &Path,
+        base_of: Option<&str>,
+        renderer: &Renderer,
+    ) -> Result<Vec<Self>, Failure> {
         let session = renderer.live.session()?;
         let (overlay, stand_in) = match (renderer.live.overlay(path)?, base_of) {
             (Some(_), Some(_)) => return Err("with --overlay, PATH is a directory or file".into()),
@@ -34,7 +39,9 @@ impl Subject {
                     Some((Slot::Base(0), location)),
                 )
             }
-            (None, None) => return Self::from_files(renderer.locate(path)?, session, renderer),
+            (None, None) => {
+                return Self::from_files(renderer.locate_unless_live(path)?, session, renderer);
+            }
         };
         let mut host = ClusterHost::new(session, overlay.namespace(), renderer);
         let mut tried = overlay.clone();
@@ -46,18 +53,18 @@ impl Subject {
             };
         }
         host.stand_in = stand_in;
-        Ok(Self {
+        Ok(vec![Self {
             outcome: host.render(&tried, &renderer.options)?,
             overlay: Some(tried),
             live: Some(overlay),
-        })
+        }])
     }
 
     fn from_files(
         mut location: Location,
         session: &Session,
         renderer: &Renderer,
-    ) -> Result<Self, Failure> {
+    ) -> Result<Vec<Self>, Failure> {
         let mut documents = Vec::new();
         if !location.is_dir() {
             let bytes = location.read()?;
@@ -70,23 +77,30 @@ impl Subject {
             }
         }
         documents.retain(render::is_overlay);
-        if let several @ 2.. = documents.len() {
-            let cure = "compare one at a time, or apply them in Preview mode and use overlay/NAME";
-            return Err(format!("{location} holds {several} Overlays; {cure}").into());
-        }
-        let own = documents
-            .first()
-            .and_then(|it| it.str_at(&["metadata", "namespace"]));
+        let read = |index| Self::from_document(&location, &documents, index, session, renderer);
+        (0..documents.len().max(1)).map(read).collect()
+    }
+
+    /// With no `overlays`, the location is a plain tree.
+    fn from_document(
+        location: &Location,
+        overlays: &[Node],
+        index: usize,
+        session: &Session,
+        renderer: &Renderer,
+    ) -> Result<Self, Failure> {
+        let document = overlays.get(index);
+        let own = document.and_then(|it| it.str_at(&["metadata", "namespace"]));
         let namespace = own.unwrap_or(&session.namespace).to_owned();
         let options = Options {
             cluster_schemas: Some(session.schemas()),
             namespace: Some(namespace.clone()),
+            only_overlay: Some(index),
             ..renderer.options.clone()
         };
         let host = ClusterHost::new(session, Some(namespace.clone()), renderer);
         let outcome = render_through(&host, Input::Path(location.clone()), &options)?;
-        let overlay = documents
-            .first()
+        let overlay = document
             .filter(|_| outcome.succeeded())
             .map(|it| decode(it, &namespace));
         let overlay = overlay

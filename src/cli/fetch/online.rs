@@ -6,9 +6,9 @@ use std::time::Duration;
 use tokio::runtime::Runtime;
 
 use super::progress;
-use crate::api::{LocalRef, Source};
+use crate::api::Source;
 use crate::files::Location;
-use crate::render::{DataKind, Host, HostError};
+use crate::render::{DataKind, Gaps, Host, HostError, Slot};
 use crate::source::{self, Fetched, Fetcher, Freshness, mask_url};
 
 /// One command sees one revision of each source.
@@ -24,51 +24,48 @@ pub struct Sources {
 impl Sources {
     /// A remote base or file that a kustomization names.
     pub fn remote(&self, url: &str) -> Result<Location, HostError> {
-        self.wait(url, self.fetcher().remote(url, ONCE))
+        let fetched = self.wait(url, self.fetcher().remote(url, ONCE))?;
+        fetched.map_err(|error| HostError(error.to_string()))
     }
 
     /// The `git`, `oci` or `http` source of an Overlay. Its Secret is used if `host` has it; without
     /// it, Git falls back on the user's own credentials.
     pub fn slot(
         &self,
+        slot: Slot,
         reference: &serde_json::Value,
         host: &dyn Host,
     ) -> Result<Location, HostError> {
+        let failed = |cause: String| HostError(format!("{slot}: {cause}"));
         let source: Source = serde::Deserialize::deserialize(reference)
-            .map_err(|error| HostError(format!("the source is malformed: {error}")))?;
-        let secret = |named: &Option<LocalRef>| {
-            named
-                .as_ref()
-                .map_or(Ok(None), |named| host.data(DataKind::Secret, &named.name))
-        };
-        if let Some(git) = &source.git {
-            self.wait(
-                &git.url,
-                self.fetcher()
-                    .git(git, secret(&git.secret_ref)?.as_ref(), ONCE),
-            )
+            .map_err(|error| failed(format!("the source is malformed: {error}")))?;
+        let named = source.secret_ref().map(|it| &it.name);
+        let secret = named.map_or(Ok(None), |name| host.data(DataKind::Secret, name));
+        let secret = secret.map_err(|error| failed(error.0))?;
+        let (fetcher, login) = (self.fetcher(), secret.as_ref());
+        let fetched = if let Some(git) = &source.git {
+            self.wait(&git.url, fetcher.git(git, login, ONCE))?
         } else if let Some(oci) = &source.oci {
-            self.wait(
-                &oci.url,
-                self.fetcher()
-                    .oci(oci, secret(&oci.secret_ref)?.as_ref(), ONCE),
-            )
+            self.wait(&oci.url, fetcher.oci(oci, login, ONCE))?
         } else if let Some(http) = &source.http {
-            self.wait(
-                &http.url,
-                self.fetcher()
-                    .http(http, secret(&http.secret_ref)?.as_ref(), ONCE),
-            )
+            self.wait(&http.url, fetcher.http(http, login, ONCE))?
         } else if let Some(flux) = &source.flux {
             let (kind, name) = (flux.kind.as_str(), &flux.name);
-            Err(HostError(format!(
+            let cause = format!(
                 "{kind}/{name} is served only inside the cluster; render a checkout of it instead"
-            )))
+            );
+            return Err(Gaps::excuse(host.gaps(), failed(cause)));
         } else {
-            Err(HostError(
-                "give one of inline, configMap, secret, git, oci, http and flux".into(),
-            ))
-        }
+            let cause = "give one of inline, configMap, secret, git, oci, http and flux";
+            return Err(failed(cause.into()));
+        };
+        fetched.map_err(|error| match named {
+            Some(name) if secret.is_none() && error.may_need_secret() => {
+                let cause = format!("{error}; it was tried without the Secret {name}");
+                Gaps::excuse(host.gaps(), failed(cause))
+            }
+            _ => failed(error.to_string()),
+        })
     }
 
     fn fetcher(&self) -> &Fetcher {
@@ -79,7 +76,7 @@ impl Sources {
         &self,
         url: &str,
         fetch: impl Future<Output = Result<Fetched, source::Error>>,
-    ) -> Result<Location, HostError> {
+    ) -> Result<Result<Location, source::Error>, HostError> {
         let runtime = self.runtime.get_or_init(|| {
             tokio::runtime::Builder::new_current_thread()
                 .enable_all()
@@ -89,9 +86,7 @@ impl Sources {
             .as_ref()
             .map_err(|error| HostError(format!("cannot start fetching: {error}")))?;
         let fetched = runtime.block_on(progress::show(&mask_url(url), self.fetcher(), fetch));
-        fetched
-            .map(|fetched| fetched.location)
-            .map_err(|error| HostError(error.to_string()))
+        Ok(fetched.map(|fetched| fetched.location))
     }
 }
 

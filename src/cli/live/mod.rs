@@ -48,6 +48,27 @@ pub fn overlay_named(path: &Path) -> Option<&str> {
     without_kind(path.to_str()?).filter(|_| !path.exists())
 }
 
+/// The live Overlay that someone may mean by a PATH that does not exist, as they would name it to
+/// `lamina status` or kubectl.
+pub fn overlay_meant(path: &Path) -> Option<&str> {
+    let text = path.to_str()?;
+    let name = match text.split_once('/') {
+        Some((kind @ ("ov" | "overlays" | "overlays.lamina.dev"), name)) => {
+            Some(name).filter(|_| !Path::new(kind).exists())?
+        }
+        _ => text,
+    };
+    let is_manifest = [".yaml", ".yml", ".json"]
+        .iter()
+        .any(|it| name.ends_with(it));
+    (cfg!(feature = "cluster") && is_name(name) && !is_manifest).then_some(name)
+}
+
+fn is_name(text: &str) -> bool {
+    let is_plain = |letter: char| letter.is_ascii_lowercase() || letter.is_ascii_digit();
+    text.starts_with(is_plain) && text.chars().all(|it| is_plain(it) || "-.".contains(it))
+}
+
 #[cfg(not(feature = "cluster"))]
 mod absent {
     use std::path::Path;

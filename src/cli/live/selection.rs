@@ -2,7 +2,7 @@
 
 use kube::api::ListParams;
 
-use super::{Session, without_kind};
+use super::{Session, is_name, without_kind};
 use crate::api::Overlay;
 use crate::cli::Failure;
 
@@ -34,11 +34,8 @@ pub struct Targets {
 /// A name goes into a URL and a field selector, so nothing else may pass for one.
 pub fn parse_name(text: &str) -> Result<String, String> {
     let name = without_kind(text).unwrap_or(text);
-    let is_plain = |letter: char| letter.is_ascii_lowercase() || letter.is_ascii_digit();
-    let is_valid =
-        name.starts_with(is_plain) && name.chars().all(|it| is_plain(it) || "-.".contains(it));
     match name.split_once('/') {
-        _ if is_valid => Ok(name.to_owned()),
+        _ if is_name(name) => Ok(name.to_owned()),
         Some((namespace, name)) => Err(format!("give the namespace apart: -n {namespace} {name}")),
         None => Err("an Overlay's name has only lower-case letters, digits, `-` and `.`".into()),
     }

@@ -171,7 +171,8 @@ pub(super) fn parse_refs(lines: &[&str]) -> Refs {
     let pairs = lines.iter().filter_map(|line| {
         let mut words = line.split([' ', '\t', '\0']);
         let (object, name) = (words.next()?, words.next()?);
-        Some((name.to_owned(), object.to_owned()))
+        // An annotated tag is listed a second time, with its commit.
+        (!name.ends_with("^{}")).then(|| (name.to_owned(), object.to_owned()))
     });
     pairs.collect()
 }

@@ -22,6 +22,7 @@ use super::fetcher::{Content, Fetched, Shared};
 use super::snapshot::Builder;
 use crate::api::GitSource;
 use advertisement::Endpoint;
+use reference::{BRANCHES, Refs, TAGS};
 use remote::Remote;
 use session::Session;
 
@@ -122,26 +123,43 @@ async fn find_head(
     reference: Reference<'_>,
     known: Option<Endpoint>,
 ) -> Result<Head, Problem> {
-    let prefixes = reference.prefixes()?;
-    let (refs, endpoint) = match remote.speaks_http() && !shared.for_user {
-        true => {
-            let (refs, endpoint) = advertisement::list(shared, remote, &prefixes, known).await?;
-            (refs, Some(endpoint))
+    let (refs, endpoint) = list(shared, remote, &reference.prefixes()?, known).await?;
+    let (name, object) = match reference.pick(&refs) {
+        Err(Problem::Missing(what)) if !matches!(reference, Reference::Semver(_)) => {
+            // The server was asked for that one name only.
+            let all = list(
+                shared,
+                remote,
+                &[BRANCHES, TAGS].map(String::from),
+                endpoint,
+            )
+            .await;
+            return Err(Problem::Missing(match all {
+                Ok((refs, _)) => format!("{what}; {}", reference.advice(&refs)),
+                Err(_) => what,
+            }));
         }
-        false => (
-            Session::open(shared, remote, None)
-                .await?
-                .list(&prefixes)
-                .await?,
-            None,
-        ),
+        picked => picked?,
     };
-    let (name, object) = reference.pick(&refs)?;
     Ok(Head {
         name,
         object,
         endpoint,
     })
+}
+
+async fn list(
+    shared: &Shared,
+    remote: &Remote,
+    prefixes: &[String],
+    known: Option<Endpoint>,
+) -> Result<(Refs, Option<Endpoint>), Problem> {
+    if remote.speaks_http() && !shared.for_user {
+        let (refs, endpoint) = advertisement::list(shared, remote, prefixes, known).await?;
+        return Ok((refs, Some(endpoint)));
+    }
+    let session = Session::open(shared, remote, None).await?;
+    Ok((session.list(prefixes).await?, None))
 }
 
 async fn download(

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use crate::api::GitRef;
+use crate::doc::alternatives;
 use crate::source::error::Problem;
-use crate::source::range::Range;
+use crate::source::range::{Range, highest_first};
 
-const BRANCHES: &str = "refs/heads/";
-const TAGS: &str = "refs/tags/";
+pub(super) const BRANCHES: &str = "refs/heads/";
+pub(super) const TAGS: &str = "refs/tags/";
 
 /// The object that each ref on a server names.
 pub(super) type Refs = BTreeMap<String, String>;
@@ -79,21 +80,34 @@ impl<'a> Reference<'a> {
             _ => self.prefixes()?,
         };
         let Some((name, object)) = names.iter().find_map(|name| refs.get_key_value(name)) else {
-            let hint = match self {
-                Self::Default => "; the repository may be empty",
-                Self::Any(name)
-                    if name.len() >= 7 && name.chars().all(|c| c.is_ascii_hexdigit()) =>
-                {
-                    "; a commit needs its full id"
-                }
-                _ => "",
-            };
-            return Err(Problem::Missing(format!("{self} does not exist{hint}")));
+            return Err(Problem::Missing(format!("{self} does not exist")));
         };
         let short = [BRANCHES, TAGS]
             .iter()
             .find_map(|kind| name.strip_prefix(kind));
         Ok((short.unwrap_or(name).to_owned(), object_id(object)?))
+    }
+
+    /// What to write instead, given all branches and tags.
+    pub(super) fn advice(self, refs: &Refs) -> String {
+        let names = |kind| refs.keys().filter_map(move |name| name.strip_prefix(kind));
+        let (branches, tags) = (Vec::from_iter(names(BRANCHES)), highest_first(names(TAGS)));
+        let is_hex = |name: &str| name.len() >= 7 && name.chars().all(|c| c.is_ascii_hexdigit());
+        match self {
+            _ if branches.is_empty() && tags.is_empty() => "the repository may be empty".into(),
+            Self::Branch(name) if tags.contains(&name) => format!("write `tag: {name}`"),
+            Self::Tag(name) if branches.contains(&name) => format!("write `branch: {name}`"),
+            Self::Branch(name) | Self::Tag(name) | Self::Any(name) if is_hex(name) => {
+                "a commit needs its full id".into()
+            }
+            Self::Branch(name) => alternatives(name, "branches", branches),
+            Self::Tag(name) => alternatives(name, "tags", tags),
+            Self::Any(name) if name.starts_with("refs/") => {
+                alternatives(name, "branches and tags", refs.keys().map(String::as_str))
+            }
+            Self::Any(name) => alternatives(name, "branches and tags", [branches, tags].concat()),
+            _ => alternatives("", "branches", branches),
+        }
     }
 }
 

@@ -71,7 +71,7 @@ impl<'a> Session<'a> {
                     .then_some(option),
             );
         }
-        if prefixes.len() > 1 && prefixes[0].matches('/').count() > 1 {
+        if prefixes.len() > 2 && prefixes[0].matches('/').count() > 1 {
             // A name such as `pull/7/head` may be neither.
             arguments.truncate(1);
         }

@@ -9,8 +9,9 @@ use super::credentials::{Credentials, SecretData};
 use super::digest::Digest;
 use super::error::Problem;
 use super::fetcher::{Fetched, Shared};
-use super::range::Range;
+use super::range::{Range, highest_first};
 use crate::api::{OciRef, OciSource};
+use crate::doc::alternatives;
 use registry::Registry;
 
 /// What a tag or range stood for when the registry was last asked.
@@ -87,7 +88,10 @@ async fn find_head(
             .to_owned(),
         None => tag.to_owned(),
     };
-    let digest = registry.resolve(&tag).await?;
+    let digest = match registry.resolve(&tag).await {
+        Err(Problem::Missing(what)) => return Err(with_advice(what, &tag, registry).await),
+        resolved => resolved?,
+    };
     if let Some(replaced) = stale.filter(|stale| stale.digest != digest) {
         shared
             .contents
@@ -98,4 +102,16 @@ async fn find_head(
         digest,
         authorization: registry.authorization.clone(),
     })
+}
+
+/// A registry answers alike for a wrong tag and a wrong repository, until it is asked for the tags.
+async fn with_advice(missing: String, tag: &str, registry: &mut Registry<'_>) -> Problem {
+    match registry.tags().await {
+        Ok(tags) => {
+            let tags = highest_first(tags.iter().map(String::as_str));
+            Problem::Missing(format!("{missing}; {}", alternatives(tag, "tags", tags)))
+        }
+        Err(Problem::Missing(repository)) => Problem::Missing(format!("{missing}; {repository}")),
+        Err(_) => Problem::Missing(missing),
+    }
 }

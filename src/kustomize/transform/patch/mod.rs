@@ -111,6 +111,10 @@ impl Patch {
                 *old = kind.clone();
             }
         });
+        if resource.is_deleted() {
+            let at = document.get("$patch").unwrap_or(document).origin;
+            resource.note_dropped("deleted by the patch", at, run.session);
+        }
         if is_secret {
             run.session.secrets.add_secret_data(&resource.node);
         }

@@ -1,0 +1,26 @@
+//! The commands that need no cluster.
+
+#[cfg(feature = "cluster")]
+mod advice;
+mod check;
+#[cfg(feature = "cluster")]
+mod check_overlays;
+mod deleted;
+
+use crate::support::Run;
+
+#[track_caller]
+fn assert_says(run: &Run, status: i32, parts: &[&str]) {
+    assert_eq!(run.status, status, "{run:#?}");
+    for part in parts {
+        assert!(run.stderr.contains(part), "no {part:?} in\n{}", run.stderr);
+    }
+}
+
+/// `spec` starts on line 5.
+#[cfg(feature = "cluster")]
+fn overlay(spec: &str) -> String {
+    format!(
+        "apiVersion: lamina.dev/v1alpha1\nkind: Overlay\nmetadata: {{name: shop}}\nspec:\n{spec}\n"
+    )
+}
