@@ -3,8 +3,9 @@ VENV := .tools/venv
 export PATH := $(CURDIR)/$(VENV)/bin:$(if $(KUBEBUILDER_ASSETS),$(KUBEBUILDER_ASSETS):)$(PATH):$(CURDIR)/.tools/bin:/usr/sbin
 
 TARGET := $(or $(CARGO_TARGET_DIR),target)
-LAMINA := $(TARGET)/debug/lamina
-RELEASE := $(TARGET)/release/lamina
+# With BINARY, the demo and the benchmarks run that program, and nothing is built.
+LAMINA := $(or $(BINARY),$(TARGET)/debug/lamina)
+RELEASE := $(or $(BINARY),$(TARGET)/release/lamina)
 DEMO_DIR := .tools/demo
 # End-to-end tests mostly wait, so more of them run at once than there are cores.
 TEST_THREADS ?= 6
@@ -16,7 +17,7 @@ help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.* ## /\1|/p' Makefile | awk -F'|' '{ printf "make %-14s %s\n", $$1, $$2 }'
 
 build: ## Build target/debug/lamina
-	cargo build --locked
+	$(if $(BINARY),,cargo build --locked)
 
 demo: build ## Show a merge and a conflict on a throwaway control plane
 	@scripts/install-tools.sh demo
@@ -45,9 +46,9 @@ corpus: build $(VENV)/ready ## Compare with kustomize on the trees listed in the
 bench: ## Run bench-render, bench-limits and bench-fleet; fails if any misses a target
 	@$(MAKE) --no-print-directory --keep-going --jobs=1 bench-render bench-limits bench-fleet
 
-release: $(VENV)/ready
+release:
 	@scripts/install-tools.sh bench
-	cargo build --locked --release
+	$(if $(BINARY),,cargo build --locked --release)
 
 bench-render: release ## Measure render speed beside kustomize, also on the trees listed in ROOTS
 	bench/render.py $(RELEASE) $(ROOTS)

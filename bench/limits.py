@@ -5,17 +5,20 @@
 
 LAMINA is a release build. Needs GNU time on PATH. Exits 1 if a refusal takes more than a second
 (three, for text that needs the full YAML reader) or 256 MiB, or if ten times the elements cost more
-than twenty times the CPU.
+than twenty times the CPU. With LAMINA_BENCH_SMOKE=1 it only shows that it runs: the large inputs
+are left out, and no cost is judged.
 """
 
+import os
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+SMOKE = os.environ.get("LAMINA_BENCH_SMOKE") == "1"
 MIB = 1 << 20
-SIZES = (10_000, 100_000)
+SIZES = (10, 100) if SMOKE else (10_000, 100_000)
 POD = "apiVersion: v1\nkind: Pod\nmetadata: {name: a}\n"
 Files = dict[str, str]
 
@@ -81,12 +84,13 @@ GROWING = (
 def refusals() -> Iterator[tuple[str, Files]]:
     """Yield each input that must be refused, with its name."""
     aliases = "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 64))
-    yield "a file of 300 MiB", patched(POD + "a: [" + "1," * (150 * MIB) + "]", POD)
-    dense = "a: [" + "1," * (12 * MIB) + "]"
-    yield "three dense files of 24 MiB", {f"{n}.yaml": POD + dense for n in range(3)}
-    keys = "".join(f"k{n}: 1\n" for n in range(2_000_000))
-    yield "2 million keys, with CRLF", patched((POD + keys).replace("\n", "\r\n"), POD)
-    yield "2 million keys, after an anchor", patched(f"{POD}a: &a 1\n{keys}", POD)
+    if not SMOKE:
+        yield "a file of 300 MiB", patched(POD + "a: [" + "1," * (150 * MIB) + "]", POD)
+        dense = "a: [" + "1," * (12 * MIB) + "]"
+        yield "three dense files of 24 MiB", {f"{n}.yaml": POD + dense for n in range(3)}
+        keys = "".join(f"k{n}: 1\n" for n in range(2_000_000))
+        yield "2 million keys, with CRLF", patched((POD + keys).replace("\n", "\r\n"), POD)
+        yield "2 million keys, after an anchor", patched(f"{POD}a: &a 1\n{keys}", POD)
     yield "a million levels", patched(POD + "a: " + "[" * MIB, POD)
     yield "aliases that double 63 times", patched(f"{POD}a0: &a0 x\n{aliases}", POD)
     copies = "- {op: copy, from: /a, path: /a/-}\n" * 64
@@ -114,13 +118,14 @@ def main(lamina: str) -> int:
         stderr, seconds, peak = measure(lamina, files)
         refused = "LimitExceeded" in stderr
         needs_full_reader = name.endswith("after an anchor")
-        met &= refused and seconds < (3 if needs_full_reader else 1) and peak < 256
+        is_cheap = seconds < (3 if needs_full_reader else 1) and peak < 256
+        met &= refused and (is_cheap or SMOKE)
         outcome = "refused" if refused else "NOT REFUSED"
         print(f"| {name} | {outcome} | {seconds:.2f} s | {peak:.0f} MiB |")
     for name, tree, reason in GROWING:
         (_, small, _), (stderr, seconds, peak) = (measure(lamina, tree(n)) for n in SIZES)
         # GNU time counts in hundredths of a second.
-        met &= seconds <= 20 * (small + 0.01)
+        met &= SMOKE or seconds <= 20 * (small + 0.01)
         met &= reason in stderr if reason else "reason" not in stderr
         row = f"| {SIZES[1]:,} {name} | {reason or 'merged'} | {seconds:.2f} s"
         print(f"{row} ({small:.2f} s for a tenth) | {peak:.0f} MiB |")

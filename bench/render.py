@@ -4,7 +4,8 @@
     bench/render.py LAMINA [ROOTS_FILE]
 
 LAMINA is a release build. ROOTS_FILE lists real trees, one a line, relative to itself. Needs
-kustomize and GNU time on PATH. Exits 1 if a target is missed.
+kustomize and GNU time on PATH. Exits 1 if a target is missed. With LAMINA_BENCH_SMOKE=1 it only
+shows that it runs: the trees are tiny, and no target is judged.
 """
 
 import os
@@ -18,9 +19,10 @@ from pathlib import Path
 
 from gen_tree import generate
 
+SMOKE = os.environ.get("LAMINA_BENCH_SMOKE") == "1"
 # Lamina's runs are short enough for noise to matter; kustomize's are too long to repeat.
 REPEATS = 5
-SMALL, LARGE = 200, 2000
+SMALL, LARGE = (2, 20) if SMOKE else (200, 2000)
 CORPUS_RATIO, TREE_RATIO, GROWTH = 20, 100, 13
 
 
@@ -67,11 +69,9 @@ def total(costs: list[Cost]) -> Cost:
 
 def row(work: str, theirs: object, ours: object, result: str, target: str, *, met: bool) -> bool:
     """Print a row of the table, and pass on whether its target is met."""
-    print(
-        f"| {work} | {theirs} | {ours} | {result} | {target}: {'met' if met else 'MISSED'} |",
-        flush=True,
-    )
-    return met
+    verdict = "not judged" if SMOKE else "met" if met else "MISSED"
+    print(f"| {work} | {theirs} | {ours} | {result} | {target}: {verdict} |", flush=True)
+    return met or SMOKE
 
 
 def side_by_side(work: str, lamina: str, roots: list[Path], target: int) -> tuple[Cost, bool]:

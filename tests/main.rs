@@ -2,6 +2,7 @@
 
 mod commands;
 mod engine;
+mod examples;
 mod kustomize;
 mod support;
 mod variables;

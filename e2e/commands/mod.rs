@@ -1,5 +1,6 @@
 //! The commands that work on live Overlays, `diff`, and the way over from Flux.
 
+mod admission;
 mod approve;
 mod diff_cluster;
 mod diff_trees;
@@ -19,7 +20,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::{Output, Test, project_file, run, tool};
+use crate::support::{Output, Test, code_blocks, project_file, run, tool};
 
 const WEB: &str = "apiVersion: apps/v1
 kind: Deployment
@@ -111,14 +112,6 @@ fn headings(output: &Output) -> Vec<&str> {
         .lines()
         .filter(|line| line.starts_with(char::is_alphabetic))
         .collect()
-}
-
-/// The fenced blocks of one language in a page of the docs.
-fn code_blocks(page: &str, language: &str) -> Vec<String> {
-    let text = fs::read_to_string(project_file(page)).unwrap();
-    let fenced = text.split("```").skip(1).step_by(2);
-    let blocks = fenced.filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n'));
-    blocks.map(str::to_owned).collect()
 }
 
 /// Runs a script from the docs, with the test's namespace in place of `prod`.

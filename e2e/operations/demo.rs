@@ -9,8 +9,29 @@ use serde_json::json;
 
 use crate::support::{project_file, run, tool};
 
+const CONTROL_PLANE: [&str; 4] = [
+    "etcd",
+    "kube-apiserver",
+    "kube-controller-manager",
+    "kubectl",
+];
+
 /// A script of the project, with the tools of the tests on its PATH.
 pub fn script(name: &str, tools: &[&str]) -> Command {
+    with_tools(Command::new(project_file("scripts").join(name)), tools)
+}
+
+/// A `make` command as the docs give it, on the binary under test.
+pub fn make(command: &str) -> Command {
+    let mut make = with_tools(tool("make"), &CONTROL_PLANE);
+    make.current_dir(project_file(""))
+        .args(command.strip_prefix("make ").unwrap().split_whitespace())
+        .env("BINARY", tool("lamina").get_program())
+        .env_remove("MAKEFLAGS");
+    make
+}
+
+fn with_tools(mut command: Command, tools: &[&str]) -> Command {
     let directory = |name: &&str| {
         Path::new(tool(name).get_program())
             .parent()
@@ -22,22 +43,7 @@ pub fn script(name: &str, tools: &[&str]) -> Command {
         .iter()
         .map(directory)
         .chain(std::env::split_paths(&path));
-    let mut command = Command::new(project_file("scripts").join(name));
     command.env("PATH", std::env::join_paths(path).unwrap());
-    command
-}
-
-fn demo() -> Command {
-    let mut command = script(
-        "demo.sh",
-        &[
-            "etcd",
-            "kube-apiserver",
-            "kube-controller-manager",
-            "kubectl",
-        ],
-    );
-    command.arg(tool("lamina").get_program());
     command
 }
 
@@ -62,7 +68,7 @@ fn the_demo_shows_a_merge_and_a_conflict_and_leaves_nothing_behind() {
     });
     fs::write(home.path().join("config"), kubeconfig.to_string()).unwrap();
 
-    let mut command = demo();
+    let mut command = make("make demo");
     command
         .env("HOME", home.path())
         .env("KUBECONFIG", home.path().join("config"));
@@ -90,12 +96,13 @@ fn the_demo_shows_a_merge_and_a_conflict_and_leaves_nothing_behind() {
 fn the_demo_can_leave_its_cluster_up() {
     let temporary = tempfile::tempdir().unwrap();
     let state = temporary.path().join("demo");
-    let shown = run(demo().arg(&state)).ok();
+    let demo = |target| run(make(target).arg(format!("DEMO_DIR={}", state.display())));
+    let shown = demo("make demo-up").ok();
     let kubeconfig = shown
         .lines()
         .find_map(|line| line.strip_prefix("export KUBECONFIG="))
         .unwrap();
-    assert!(run(demo().arg(&state)).stderr.contains("make demo-down"));
+    assert!(demo("make demo-up").stderr.contains("make demo-down"));
 
     let kubectl = |arguments: &str| {
         let mut command = tool("kubectl");
@@ -111,6 +118,6 @@ fn the_demo_can_leave_its_cluster_up() {
     kubectl("wait overlay/dns --for=condition=Ready --timeout=90s");
 
     assert_eq!(processes_naming(&state), 4);
-    run(script("control-plane.sh", &[]).arg("stop").arg(&state)).ok();
+    demo("make demo-down").ok();
     assert_eq!(processes_naming(&state), 0);
 }

@@ -13,20 +13,10 @@ mod tool_downloads;
 
 use serde_json::{Value, json};
 
-use crate::support::{Test, helm, project_file, run};
+use crate::support::{Test, code_blocks, helm, project_file, run};
 
 fn read(path: &str) -> String {
     std::fs::read_to_string(project_file(path)).unwrap_or_else(|error| panic!("{path}: {error}"))
-}
-
-/// The fenced blocks of one language in a page of the docs.
-fn code_blocks(page: &str, language: &str) -> Vec<String> {
-    let text = read(page);
-    let fenced = text.split("```").skip(1).step_by(2);
-    let blocks = fenced.filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n'));
-    let blocks: Vec<_> = blocks.map(str::to_owned).collect();
-    assert!(!blocks.is_empty(), "{page} has no {language} block");
-    blocks
 }
 
 /// The spec of an Overlay that renders one ConfigMap.

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::servers::{Reply, Shelf, sha256, tarball};
-use super::{config_map, follow, wait_revision, wait_unavailable, wait_value};
+use super::{config_map, follow, reference, wait_revision, wait_unavailable, wait_value};
 use crate::support::{Test, condition};
 
 const KINDS: [(&str, &str); 3] = [
@@ -84,4 +84,15 @@ fn artifacts_are_followed_once_flux_arrives() {
             "repacked"
         );
     }
+
+    // The reference's example, here because it too needs a cluster that has these CRDs.
+    let archive = tarball(&t, &[("deploy/prod/a.yaml", &config_map("example", "1"))]);
+    let digest = format!("sha256:{}", sha256(&archive));
+    let url = shelf.put("/example.tar.gz", Reply::ok(archive));
+    t.patch_status(
+        "gitrepository/shop",
+        json!({"artifact": {"url": url, "digest": digest}}),
+    );
+    t.overlay("example", reference::example("Flux", &[]));
+    wait_value(&t, "example", "1");
 }

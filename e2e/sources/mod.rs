@@ -8,6 +8,7 @@ mod guide;
 mod http;
 mod oci;
 mod receiver;
+mod reference;
 mod remote_bases;
 pub mod servers;
 mod sharing;

@@ -13,7 +13,7 @@ fn base(host: &str, reference: Value) -> Value {
     json!({"oci": {"url": format!("oci://{host}/shop"), "ref": reference, "insecure": true}})
 }
 
-fn docker_config(host: &str, password: &str) -> String {
+pub fn docker_config(host: &str, password: &str) -> String {
     json!({"auths": {host: {"username": "me", "password": password}}}).to_string()
 }
 
@@ -39,9 +39,25 @@ fn flux_artifacts_are_followed_by_tag_range_or_digest() {
     wait_value(&t, "a", "moved");
 
     follow(&t, "shop", base(&registry.host, json!({"tag": "absent"})));
-    wait_unavailable(&t, "shop", "tag absent does not exist");
+    wait_unavailable(
+        &t,
+        "shop",
+        "tag absent does not exist; the tags are: 1.10.0, 1.9.0, latest",
+    );
+    follow(&t, "shop", base(&registry.host, json!({"tag": "v1.9.0"})));
+    wait_unavailable(&t, "shop", "did you mean 1.9.0?");
+    follow(
+        &t,
+        "shop",
+        base(&format!("{}/team", registry.host), json!(null)),
+    );
+    wait_unavailable(&t, "shop", "the repository does not exist");
     follow(&t, "shop", base(&registry.host, json!({"semver": "3.x"})));
-    wait_unavailable(&t, "shop", "no tag is in the range 3.x");
+    wait_unavailable(
+        &t,
+        "shop",
+        "no tag is in the range 3.x; the tags are: 1.10.0, ",
+    );
     follow(
         &t,
         "shop",

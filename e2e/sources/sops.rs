@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::servers::{Repo, Server, git_backend};
-use super::{assert_unpublished, secret};
+use super::{assert_unpublished, reference, secret};
 use crate::support::{Output, Test, run, yaml};
 
 const SECRET: &str = "apiVersion: v1\nkind: Secret\nmetadata:\n  name: db\nstringData:\n  password: plain-password\n";
@@ -292,4 +292,40 @@ fn the_controller_applies_plaintext_and_publishes_none() {
     for plaintext in ["plain-password", "plain-mistake"] {
         assert_unpublished(t, "shop", plaintext);
     }
+}
+
+#[test]
+fn a_check_without_the_key_merges_the_rest_and_says_so() {
+    let sops = Sops::offline("sops-check");
+    let (t, encrypted) = (&sops.t, sops.encrypt("db.yaml", SECRET, &[ONLY_DATA]));
+    let check = |target: &str, key: &str| {
+        let patch =
+            format!("{{apiVersion: v1, kind: Secret, metadata: {{name: {target}}}, type: Opaque}}");
+        let overlay = json!({"apiVersion": "lamina.dev/v1alpha1", "kind": "Overlay", "metadata": {"name": "shop"},
+            "spec": {"bases": [{"inline": encrypted}], "patches": [{"patch": patch}], "decryption": {"secretRef": {"name": "keys"}}}});
+        t.write("shop.yaml", &overlay.to_string());
+        let mut check = t.command("lamina");
+        check
+            .env("SOPS_AGE_KEY", key)
+            .env("XDG_CONFIG_HOME", &t.dir);
+        let output = run(check.args(["check", "--strict", "shop.yaml"]));
+        (output.code, output.stderr.contains("without the age key"))
+    };
+    let stranger = run(&mut t.command("age-keygen")).ok();
+    assert_eq!(check("db", ""), (0, true));
+    assert_eq!(check("db", &stranger), (0, true));
+    assert_eq!(check("db", &sops.key), (0, false));
+    assert_eq!(check("bd", ""), (1, true));
+}
+
+#[test]
+fn the_references_example_decrypts() {
+    let sops = Sops::new(Test::new("sops-reference"));
+    secret(&sops.t, "sops-age", json!({"age.agekey": sops.key}));
+    let mut spec = reference::example("SOPS", &[]);
+    spec["bases"] = json!([{"inline": sops.encrypt("db.yaml", SECRET, &[ONLY_DATA])}]);
+    sops.t.overlay("shop", spec);
+    sops.t.wait_ready("shop");
+    let password = &sops.t.get("secret/db")["data"]["password"];
+    assert_eq!(*password, BASE64_STANDARD.encode("plain-password"));
 }

@@ -10,7 +10,7 @@ use super::{assert_unpublished, config_map, follow, secret, wait_unavailable, wa
 use crate::support::{Process, Test, free_port, run};
 
 /// The private and the public key.
-fn key_pair(t: &Test, name: &str, passphrase: &str) -> [String; 2] {
+pub fn key_pair(t: &Test, name: &str, passphrase: &str) -> [String; 2] {
     run(t.command("ssh-keygen").args([
         "-q", "-t", "ed25519", "-a", "1", "-C", "", "-N", passphrase, "-f", name,
     ]))
@@ -19,7 +19,7 @@ fn key_pair(t: &Test, name: &str, passphrase: &str) -> [String; 2] {
 }
 
 /// Serves Git, and nothing else, to the holders of `public_keys`.
-fn start_sshd(t: &Test, port: u16, public_keys: &str) -> Process {
+pub fn start_sshd(t: &Test, port: u16, public_keys: &str) -> Process {
     // sshd wants this directory when it runs as root, and only root can make it.
     let _ = std::fs::create_dir_all("/run/sshd");
     let (dir, authorized) = (t.dir.display(), t.write("authorized_keys", public_keys));

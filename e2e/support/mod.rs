@@ -17,6 +17,7 @@ mod api;
 mod chart;
 mod cluster;
 mod controller;
+mod docs;
 mod objects;
 mod observe;
 mod process;
@@ -28,6 +29,7 @@ mod web;
 pub use chart::{SYSTEM_NAMESPACE, helm};
 pub use cluster::Cluster;
 pub use controller::Controller;
+pub use docs::{blocks_under, code_blocks};
 pub use objects::yaml;
 pub use process::{
     Output, Process, block_on, free_port, http_get, project_file, run, runtime, tool,
