@@ -24,4 +24,4 @@ pub use report::Report;
 pub use secrets::Secrets;
 pub use session::{Dropped, Session};
 pub use source::{Origin, Position, SourceId, SourceMap};
-pub use wording::{alternatives, counted, did_you_mean, few, first_few, nearest};
+pub use wording::{alternatives, counted, did_you_mean, few, few_names, nearest};

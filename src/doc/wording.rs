@@ -36,19 +36,14 @@ pub fn alternatives<'a>(
     match nearest(word, names.iter().copied()) {
         Some(meant) => format!("did you mean {}?", meant.escape_debug()),
         None if names.is_empty() => format!("there are no {things}"),
-        None => format!("the {things} are: {}", first_few(&names)),
+        None => format!("the {things} are: {}", few_names(&names)),
     }
 }
 
-/// `a, b and 3 more`. The names may be a server's, so each is kept short and printable.
-pub fn first_few(names: &[impl AsRef<str>]) -> String {
-    const MOST: usize = 10;
+/// As [`few`]. The names may be a server's, so each is kept short and printable.
+pub fn few_names(names: &[impl AsRef<str>]) -> String {
     let short = |name: &str| format!("{name:.100}").escape_debug().to_string();
-    let shown = Vec::from_iter(names.iter().take(MOST).map(|it| short(it.as_ref()))).join(", ");
-    match names.len().saturating_sub(MOST) {
-        0 => shown,
-        more => format!("{shown} and {more} more"),
-    }
+    few(names.iter().map(|name| short(name.as_ref())), ", ")
 }
 
 /// `1 object`, `2 objects`.

@@ -1,7 +1,7 @@
 //! Finds the object that someone names, as they would to kubectl.
 
 use super::Error;
-use crate::doc::{Dropped, ObjectId, first_few, nearest};
+use crate::doc::{Dropped, ObjectId, few_names, nearest};
 use crate::render::Outcome;
 
 const SHORT_NAMES: [(&str, &str); 14] = [
@@ -47,7 +47,7 @@ pub(super) fn find(outcome: &Outcome, reference: &str) -> Result<usize, Error> {
         found = of_kind().filter(once_fitted).collect();
     }
     let list = |positions: Vec<usize>| {
-        first_few(&Vec::from_iter(
+        few_names(&Vec::from_iter(
             positions.iter().map(|it| ids[*it].to_string()),
         ))
     };

@@ -6,7 +6,7 @@ use serde_json::Value as Json;
 
 use super::pipeline::{Outage, read_tree_settings};
 use super::{Host, Slot, variables};
-use crate::doc::{Entry, Node, Origin, Severity, SourceMap, first_few};
+use crate::doc::{Entry, Node, Origin, Severity, SourceMap, few_names};
 use crate::files::Location;
 use crate::kustomize::{
     DefaultNamespace, Fields, Layer, Loader, Namespace, Part, Patch, Scan, Word, invalid,
@@ -157,7 +157,7 @@ impl Overlay {
         plan.layer.add_shared_steps(&spec);
         let encrypted = loader.left_encrypted.take().filter(|it| !it.is_empty());
         if let Some((gaps, files)) = host.gaps().zip(encrypted) {
-            gaps.go_without(format!("the age key for {}", first_few(&files)));
+            gaps.go_without(format!("the age key for {}", few_names(&files)));
         }
         plan
     }

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use semver::{Version, VersionReq};
 
 use super::error::Problem;
-use crate::doc::first_few;
+use crate::doc::few_names;
 
 /// Alternatives joined by `||`.
 pub(super) struct Range<'a> {
@@ -39,9 +39,9 @@ impl<'a> Range<'a> {
             let advice = match tags.first() {
                 None => "there are no tags".to_owned(),
                 Some(tag) if version(tag).is_none() => {
-                    format!("none is MAJOR.MINOR.PATCH: {}", first_few(&tags))
+                    format!("none is MAJOR.MINOR.PATCH: {}", few_names(&tags))
                 }
-                Some(_) => format!("the tags are: {}", first_few(&tags)),
+                Some(_) => format!("the tags are: {}", few_names(&tags)),
             };
             Problem::Missing(format!("no tag is in the range {}; {advice}", self.text))
         })

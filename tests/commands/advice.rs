@@ -38,7 +38,7 @@ fn a_wrong_key_is_answered_with_a_few_of_the_keys_and_no_value() {
     assert_says(
         &far,
         2,
-        &["the keys are: part-10.yaml, ", "part-19.yaml and 2 more\n"],
+        &["the keys are: part-10.yaml, ", "part-14.yaml and 7 more\n"],
     );
     assert!(!far.stderr.contains("hunter2"));
 }
