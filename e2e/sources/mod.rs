@@ -4,6 +4,7 @@ mod addresses;
 mod failures;
 mod flux;
 mod git;
+mod git_credentials;
 mod guide;
 mod http;
 mod oci;

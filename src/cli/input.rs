@@ -4,7 +4,7 @@ use std::env;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::{Failure, fetch, live};
+use super::{Failure, fetch, live, live_name};
 use crate::files::{Disk, FileError, Location};
 use crate::render::{self, Data, DataKind, Helm, Host, HostError, Input, Options, Outcome, Slot};
 use crate::schema::CustomLists;
@@ -133,7 +133,7 @@ impl Renderer {
     /// As [`Self::locate`], where `overlay/NAME` could have stood instead.
     pub fn locate_unless_live(&self, path: &Path) -> Result<Location, Failure> {
         self.locate(path).map_err(|failure| {
-            match (failure.downcast_ref(), live::overlay_meant(path)) {
+            match (failure.downcast_ref(), live_name::overlay_meant(path)) {
                 (Some(FileError::NotFound(_)), Some(name)) => {
                     format!("{failure}; for the Overlay in the cluster, write overlay/{name}")
                         .into()
@@ -158,11 +158,7 @@ pub fn render_through(
 }
 
 impl Host for Renderer {
-    fn source(&self, slot: Slot, reference: &serde_json::Value) -> Result<Location, HostError> {
-        self.source_with(slot, reference, self)
-    }
-
-    fn source_with(
+    fn source(
         &self,
         slot: Slot,
         reference: &serde_json::Value,

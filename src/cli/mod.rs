@@ -8,10 +8,13 @@ mod controller;
 mod crd;
 mod diff;
 mod explain;
+#[cfg_attr(not(feature = "cluster"), path = "offline/fetch.rs")]
 mod fetch;
 mod input;
 mod invocation;
+#[cfg_attr(not(feature = "cluster"), path = "offline/live.rs")]
 mod live;
+mod live_name;
 #[cfg(feature = "cluster")]
 mod migrate;
 mod outcome;

@@ -37,7 +37,7 @@ mod vars;
 
 pub use fields::{Fields, Word, invalid, scalars_to_text};
 pub use finish::{finish, unique};
-pub use generate::Helm;
+pub use generate::{Helm, without_hash};
 pub use id::namespace_of;
 pub use layer::{Layer, Part};
 pub use loader::{Embedded, Loader, Settings};

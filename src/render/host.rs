@@ -30,24 +30,20 @@ pub enum DataKind {
 
 pub trait Host {
     /// The files of a source other than `inline` and `patch`, with its `path` or `key` followed.
-    /// `reference` is the whole list element, such as `{"git": {...}}`.
-    fn source(&self, slot: Slot, reference: &serde_json::Value) -> Result<Location, HostError>;
+    /// `reference` is the whole list element, such as `{"git": {...}}`. Its `secretRef` is looked up
+    /// in `secrets`, the outermost host, which for an Overlay in a file knows that file's Secrets too.
+    fn source(
+        &self,
+        slot: Slot,
+        reference: &serde_json::Value,
+        secrets: &dyn Host,
+    ) -> Result<Location, HostError>;
 
     /// A remote base or file that a kustomization names by URL.
     fn remote(&self, url: &str) -> Result<Location, HostError>;
 
     /// A ConfigMap or Secret in the Overlay's namespace, or `None` if there is no such object.
     fn data(&self, kind: DataKind, name: &str) -> Result<Option<Data>, HostError>;
-
-    /// As [`Self::source`], for an Overlay in a file. `secrets` also has the Secrets in that file.
-    fn source_with(
-        &self,
-        slot: Slot,
-        reference: &serde_json::Value,
-        _secrets: &dyn Host,
-    ) -> Result<Location, HostError> {
-        self.source(slot, reference)
-    }
 
     /// The age key files of whoever runs the program, by name. A controller has none.
     fn own_keys(&self) -> Data {

@@ -4,6 +4,7 @@ mod gaps;
 mod host;
 mod overlay;
 mod overlay_file;
+mod overlay_sources;
 mod pipeline;
 mod substitute;
 #[cfg(test)]
@@ -18,7 +19,7 @@ use crate::schema::{ClusterSchemas, CustomLists};
 
 #[cfg(feature = "cluster")]
 pub use crate::kustomize::Selector;
-pub use crate::kustomize::{Helm, Snapshot, is_kustomization, is_url, namespace_of};
+pub use crate::kustomize::{Helm, Snapshot, is_kustomization, is_url, namespace_of, without_hash};
 pub use gaps::Gaps;
 pub use host::{Data, DataKind, Host, HostError, Slot};
 #[cfg(feature = "cluster")]

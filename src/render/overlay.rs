@@ -4,16 +4,14 @@ use std::collections::BTreeMap;
 
 use serde_json::Value as Json;
 
-use super::pipeline::{Outage, read_tree_settings};
-use super::{Host, Slot, variables};
+use super::overlay_sources::Reader;
+use super::pipeline::Outage;
+use super::{Host, variables};
 use crate::doc::{Entry, Node, Origin, Severity, SourceMap, few_names};
-use crate::files::Location;
-use crate::kustomize::{
-    DefaultNamespace, Fields, Layer, Loader, Namespace, Part, Patch, Scan, Word, invalid,
-    scalars_to_text,
-};
+use crate::kustomize::{DefaultNamespace, Layer, Loader, Namespace, Word, scalars_to_text};
 use crate::schema;
 
+/// A build that has no CRD, and so no [admission](super::Options::admission), goes by these lists.
 const RENDER_FIELDS: [&str; 15] = [
     "bases",
     "patches",
@@ -51,16 +49,6 @@ const APPLY_FIELDS: [&str; 15] = [
     "timeout",
 ];
 
-const SOURCES: [&str; 7] = [
-    "inline",
-    "configMap",
-    "secret",
-    "git",
-    "oci",
-    "http",
-    "flux",
-];
-
 /// Everything that has been read for one tree or Overlay.
 #[derive(Default)]
 pub struct Plan {
@@ -77,11 +65,6 @@ pub struct Overlay {
     pub namespace: Option<Word>,
     /// The API server has checked the fields, perhaps against a newer CRD than this program's.
     pub is_live: bool,
-}
-
-enum Content {
-    Text(Word),
-    Files(Location, Scan),
 }
 
 impl Overlay {
@@ -160,95 +143,5 @@ impl Overlay {
             gaps.go_without(format!("the age key for {}", few_names(&files)));
         }
         plan
-    }
-}
-
-struct Reader<'a> {
-    /// With its numbers and booleans as they are, for the host.
-    spec: &'a Node,
-    host: &'a dyn Host,
-    outage: &'a Outage,
-    is_live: bool,
-}
-
-impl Reader<'_> {
-    fn bases(&self, spec: &Fields, settings: &mut schema::Settings, loader: &mut Loader) -> Layer {
-        let entries = spec.list("bases");
-        if entries.is_empty() {
-            spec.fail("an Overlay needs at least one entry in `bases`");
-        }
-        let (mut parts, mut first_directory, mut all_found) = (Vec::new(), None, true);
-        for (index, entry) in entries.iter().enumerate() {
-            match self.content(Slot::Base(index), entry) {
-                Some(Content::Text(text)) => {
-                    let documents = loader.inline_documents(&text).unwrap_or_default();
-                    parts.push(Part::Objects(
-                        loader.objects_from(documents, Default::default()),
-                    ));
-                }
-                Some(Content::Files(location, scan)) => {
-                    read_tree_settings(&location, settings, loader);
-                    parts.extend(loader.source(&location, scan, entry.origin));
-                    first_directory = first_directory.or(location.is_dir().then_some(location));
-                }
-                None => all_found = false,
-            }
-        }
-        let mut layer = Layer::around(parts);
-        for path in spec.words("components").iter().filter(|_| all_found) {
-            layer.components.extend(match &first_directory {
-                Some(dir) => loader.component(dir, path),
-                None => loader.fail(invalid(path.origin, "a component's path starts from the first base that is a directory, and none is")),
-            });
-        }
-        layer
-    }
-
-    fn patch(&self, index: usize, entry: &Fields, loader: &mut Loader) -> Option<Patch> {
-        let documents = match self.content(Slot::Patch(index), entry)? {
-            Content::Text(text) => loader.inline_documents(&text),
-            Content::Files(location, scan) => loader.documents_below(&location, scan, entry.origin),
-        };
-        let mut patch = Patch::new(documents?, entry, "patches", loader);
-        patch.optional = entry.flag("optional");
-        Some(patch)
-    }
-
-    fn content(&self, slot: Slot, entry: &Fields) -> Option<Content> {
-        let (list, index, more): (_, _, &[&str]) = match slot {
-            Slot::Base(index) => ("bases", index, &[]),
-            Slot::Patch(index) => ("patches", index, &["patch", "target", "optional"]),
-        };
-        if !self.is_live {
-            entry.allow(&[&SOURCES, more].concat());
-        }
-        let kinds = Vec::from_iter(more.iter().take(1).chain(&SOURCES).copied());
-        let given = Vec::from_iter(
-            kinds
-                .iter()
-                .copied()
-                .filter(|kind| entry.get(kind).is_given()),
-        );
-        let [kind] = given[..] else {
-            entry.fail(format!("{slot} needs exactly one of: {}", kinds.join(", ")));
-            return None;
-        };
-        if matches!(kind, "inline" | "patch") {
-            return Some(Content::Text(entry.text(kind)));
-        }
-        let has_keys = matches!(kind, "configMap" | "secret");
-        if has_keys && !self.is_live {
-            entry.get(kind).allow(&["name", "key"]).required("name")?;
-        }
-        let reference = self.spec.get(list)?.items().get(index)?.to_json();
-        let location = self.outage.note(self.host.source(slot, &reference))?;
-        Some(Content::Files(
-            location,
-            if has_keys {
-                Scan::Everything
-            } else {
-                Scan::ByExtension
-            },
-        ))
     }
 }

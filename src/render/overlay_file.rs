@@ -107,7 +107,12 @@ impl FileHost<'_> {
 }
 
 impl Host for FileHost<'_> {
-    fn source(&self, slot: Slot, reference: &Json) -> Result<Location, HostError> {
+    fn source(
+        &self,
+        slot: Slot,
+        reference: &Json,
+        secrets: &dyn Host,
+    ) -> Result<Location, HostError> {
         let kinds = [
             ("configMap", DataKind::ConfigMap),
             ("secret", DataKind::Secret),
@@ -116,7 +121,7 @@ impl Host for FileHost<'_> {
             .into_iter()
             .find_map(|(key, kind)| Some((kind, reference.get(key).filter(|it| !it.is_null())?)))
         else {
-            return self.outer.source_with(slot, reference, self);
+            return self.outer.source(slot, reference, secrets);
         };
         let name = reference["name"].as_str().unwrap_or_default();
         let absent = || {

@@ -33,7 +33,7 @@ const FILES: [(&str, &str); 4] = [
 ];
 
 impl Host for Repository {
-    fn source(&self, _: Slot, reference: &Json) -> Result<Location, HostError> {
+    fn source(&self, _: Slot, reference: &Json, _: &dyn Host) -> Result<Location, HostError> {
         let mut files = Memory::new("");
         for (path, text) in FILES {
             files.add_file(path, text.as_bytes()).unwrap();

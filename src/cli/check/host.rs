@@ -71,11 +71,7 @@ impl CheckHost<'_> {
 }
 
 impl Host for CheckHost<'_> {
-    fn source(&self, slot: Slot, reference: &Value) -> Result<Location, HostError> {
-        self.source_with(slot, reference, self)
-    }
-
-    fn source_with(
+    fn source(
         &self,
         slot: Slot,
         reference: &Value,
@@ -84,7 +80,7 @@ impl Host for CheckHost<'_> {
         if let Some(found) = self.checkouts.stand_in(self.file, reference) {
             return found.map_err(|cause| HostError(format!("{slot}: {cause}")));
         }
-        let fetched = self.renderer.source_with(slot, reference, secrets)?;
+        let fetched = self.renderer.source(slot, reference, secrets)?;
         self.fetched.borrow_mut().push(fetched.clone());
         Ok(fetched)
     }

@@ -1,6 +1,6 @@
 //! `lamina check`.
 
-#[cfg_attr(not(feature = "cluster"), path = "no_checkout.rs")]
+#[cfg_attr(not(feature = "cluster"), path = "../offline/checkout.rs")]
 mod checkout;
 mod host;
 mod roots;

@@ -1,38 +1,20 @@
-//! Compares a render with the cluster, by the dry runs that the controller would make.
+//! Compares a render with the cluster.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::path::Path;
 
-use kube::ResourceExt;
 use serde_json::Value;
 
 use super::difference::{Action, Difference, Differences};
 use super::subject::Subject;
+use super::trial::{Trial, dry_run};
 use super::{Comparison, distinct_reports, owners};
-use crate::api::Overlay;
 use crate::cli::Failure;
 use crate::cli::input::Renderer;
-use crate::cli::live::overlay_named;
-use crate::cluster::{
-    self, Applier, Change, Fate, FieldConflicts, Identity, Memory, Object, ObjectRef, Owner,
-    Policy, Previous, Purpose, Removal, Retry,
-};
+use crate::cli::live_name::overlay_named;
+use crate::cluster::{self, Fate, ObjectRef, Retry};
 use crate::controller;
 use crate::doc::{Node, ObjectId, Secrets};
-
-/// The Overlay in whose name a plain tree is tried.
-const NOBODY: &str = "lamina-diff";
-
-/// What the dry runs showed.
-#[derive(Default)]
-struct Trial {
-    objects: Vec<Object>,
-    changes: Vec<Change>,
-    removals: Vec<Removal>,
-    failures: Vec<cluster::Failure>,
-    /// The field managers that objects would be taken from.
-    earlier_owners: Vec<String>,
-}
 
 pub fn compare(
     path: &Path,
@@ -107,74 +89,6 @@ fn differences(
         ));
     }
     Ok(differences)
-}
-
-async fn dry_run(
-    subject: &Subject,
-    cluster: &cluster::Cluster,
-    namespace: &str,
-) -> Result<Trial, Failure> {
-    let (overlay, account) = (
-        subject.overlay.as_ref(),
-        cluster.account(Identity::Caller).await?,
-    );
-    let owner = Owner {
-        namespace: overlay
-            .and_then(Overlay::namespace)
-            .unwrap_or(namespace.to_owned()),
-        name: overlay.map_or(NOBODY.to_owned(), Overlay::name_any),
-    };
-    let forceful = Policy {
-        field_conflicts: FieldConflicts::Force,
-        ..Policy::default()
-    };
-    let mut policy = overlay.map_or(forceful, |it| controller::policy_of(&it.spec));
-    let status = subject.live.as_ref().and_then(|it| it.status.as_ref());
-    let entries = status.iter().flat_map(|it| it.entries());
-    let mut inventory =
-        Vec::from_iter(entries.filter_map(|it| ObjectRef::from_inventory(&it.id, &it.v)));
-    let previous = Previous {
-        inventory: inventory.iter().map(|it| it.id.clone()).collect(),
-        same_render: false,
-    };
-    let mut trial = Trial::default();
-    loop {
-        let applier = Applier {
-            account: &account,
-            owner: &owner,
-            policy: &policy,
-            memory: &Memory::default(),
-            secrets: &subject.outcome.secrets,
-        };
-        trial.objects = match applier.prepare(subject.outcome.objects.clone()).await {
-            Ok(objects) => objects,
-            Err(failures) => return Ok(Trial { failures, ..trial }),
-        };
-        if let Some(overlay) = overlay {
-            controller::add_ignored_paths(&mut trial.objects, &overlay.spec)?;
-        }
-        let plan = applier.plan(&trial.objects, &previous, Purpose::Diff).await;
-        (trial.changes, trial.failures) = (plan.changes, plan.failures);
-
-        // The question about a plain tree is how the objects differ, whoever they belong to.
-        let owners = trial.failures.iter().filter_map(|it| it.owner.clone());
-        let unnamed = BTreeSet::from_iter(owners.filter(|it| !policy.adopt_from.contains(it)));
-        if overlay.is_none() && !unnamed.is_empty() {
-            policy.adopt_from.extend(unnamed);
-            continue;
-        }
-        let wanted = BTreeSet::from_iter(trial.objects.iter().map(|it| &it.reference.id));
-        inventory.retain(|object| !wanted.contains(&object.id));
-        match applier.fates(&inventory).await {
-            Ok(removals) => trial.removals = removals,
-            Err(failures) => trial.failures.extend(failures),
-        }
-        controller::spare(&mut trial.removals, |_| {
-            overlay.is_some_and(|it| !it.spec.prune)
-        });
-        trial.earlier_owners = policy.adopt_from;
-        return Ok(trial);
-    }
 }
 
 fn describe(trial: &Trial, has_overlay: bool, secrets: &[&Secrets]) -> Vec<Difference> {

@@ -10,6 +10,8 @@ mod page;
 #[cfg(feature = "cluster")]
 mod subject;
 mod trees;
+#[cfg(feature = "cluster")]
+mod trial;
 
 use std::path::{Path, PathBuf};
 

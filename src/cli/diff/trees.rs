@@ -6,10 +6,7 @@ use serde_json::Value;
 
 use super::difference::{Action, Difference, Differences};
 use crate::doc::{Node, ObjectId, Secrets, Text};
-
-/// The letters of the hash that a generator puts after a name.
-const HASH_LETTERS: &str = "2456789bcdfghkmt";
-const HASH_LENGTH: usize = 10;
+use crate::render::without_hash;
 
 pub fn compare(before: &[Node], after: &[Node], secrets: &[&Secrets]) -> Differences {
     let mut unpaired = BTreeMap::from_iter(before.iter().map(|node| (ObjectId::of(node), node)));
@@ -55,11 +52,9 @@ pub fn compare(before: &[Node], after: &[Node], secrets: &[&Secrets]) -> Differe
 
 /// What an object shares with itself in another API version, and a generated one with its successor.
 fn lineage(id: &ObjectId) -> ObjectId {
-    let is_hash =
-        |text: &str| text.len() == HASH_LENGTH && text.chars().all(|it| HASH_LETTERS.contains(it));
     let is_data = id.group().is_empty() && ["ConfigMap", "Secret"].contains(&id.kind.as_str());
-    let name = match id.name.rsplit_once('-') {
-        Some((stem, hash)) if is_data && is_hash(hash) => Text::from(format!("{stem}-*")),
+    let name = match without_hash(&id.name) {
+        Some(stem) if is_data => Text::from(format!("{stem}-*")),
         _ => id.name.clone(),
     };
     ObjectId {

@@ -1,81 +1,18 @@
 //! Renders a live Overlay on the user's machine, with the user's own rights.
 
-use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use kube::ResourceExt;
 use serde_json::Value;
 
-use super::{Session, flux_source, overlay_named, parse_name};
+use super::{Session, flux_source};
 use crate::api::{FluxKind, Overlay, Source};
 use crate::cli::Failure;
 use crate::cli::input::render_through;
-use crate::cluster::{Cluster, KubeOptions};
+use crate::cluster::Cluster;
 use crate::files::Location;
 use crate::render::{Data, DataKind, Host, HostError, Input, Options, Outcome, Slot};
 use crate::schema::{ClusterSchemas, Type};
-
-#[derive(Clone, Debug, Default, clap::Args)]
-#[group(id = "live")]
-#[command(next_help_heading = "Cluster")]
-pub struct Args {
-    /// Merge by the cluster's schemas, as the controller does
-    #[arg(long)]
-    cluster_schemas: bool,
-    #[command(flatten)]
-    kube: KubeOptions,
-}
-
-/// The cluster, which is not contacted until something needs it.
-pub struct Live {
-    kube: KubeOptions,
-    session: OnceLock<Result<Session, String>>,
-}
-
-impl Args {
-    pub fn open(&self, options: &mut Options) -> Result<Live, Failure> {
-        let live = Live {
-            kube: self.kube.clone(),
-            session: OnceLock::new(),
-        };
-        options.namespace.clone_from(&self.kube.namespace);
-        if self.cluster_schemas {
-            options.cluster_schemas = Some(live.session()?.schemas());
-        }
-        Ok(live)
-    }
-}
-
-impl Live {
-    pub fn session(&self) -> Result<&Session, Failure> {
-        let open = || Session::open(&self.kube).map_err(|error| error.to_string());
-        let opened = self.session.get_or_init(open).as_ref();
-        opened.map_err(|error| error.as_str().into())
-    }
-
-    /// The Overlay that `path` names, if it is `overlay/NAME`.
-    pub fn overlay(&self, path: &Path) -> Result<Option<Overlay>, Failure> {
-        let read = |name| {
-            let session = self.session()?;
-            session.overlay(&session.namespace, &parse_name(name)?)
-        };
-        let no_file = |error: Failure| format!("{} is no file, and {error}", path.display());
-        Ok(overlay_named(path).map(read).transpose().map_err(no_file)?)
-    }
-
-    /// `None` unless `path` is `overlay/NAME`. `local` fetches what is outside the cluster.
-    pub fn render(
-        &self,
-        path: &Path,
-        options: &Options,
-        local: &dyn Host,
-    ) -> Result<Option<Outcome>, Failure> {
-        let render = |overlay: Overlay| {
-            ClusterHost::new(self.session()?, overlay.namespace(), local).render(&overlay, options)
-        };
-        self.overlay(path)?.map(render).transpose()
-    }
-}
 
 impl Session {
     pub fn schemas(&self) -> Arc<dyn ClusterSchemas> {
@@ -171,11 +108,7 @@ impl<'a> ClusterHost<'a> {
 }
 
 impl Host for ClusterHost<'_> {
-    fn source(&self, slot: Slot, reference: &Value) -> Result<Location, HostError> {
-        self.source_with(slot, reference, self)
-    }
-
-    fn source_with(
+    fn source(
         &self,
         slot: Slot,
         reference: &Value,
@@ -187,7 +120,7 @@ impl Host for ClusterHost<'_> {
         let resolved = self.resolve(reference);
         resolved
             .map_err(|error| HostError(format!("{slot}: {error}")))?
-            .or_else(|remote| self.local.source_with(slot, &remote, secrets))
+            .or_else(|remote| self.local.source(slot, &remote, secrets))
     }
 
     fn remote(&self, url: &str) -> Result<Location, HostError> {

@@ -2,9 +2,10 @@
 
 use kube::api::ListParams;
 
-use super::{Session, is_name, without_kind};
+use super::Session;
 use crate::api::Overlay;
 use crate::cli::Failure;
+use crate::cli::live_name::{is_name, without_kind};
 
 #[derive(clap::Args)]
 #[group(id = "selection")]

@@ -132,7 +132,7 @@ impl<'a> Rehearsal<'a> {
         // The Flux source knows the revision in use, and its Secret is beside it.
         let beside_source = ClusterHost::new(session, source.namespace.clone(), self.renderer);
         let base = checkout.map_or_else(
-            || beside_source.source(Slot::Base(0), &source.through_flux()),
+            || beside_source.source(Slot::Base(0), &source.through_flux(), &beside_source),
             Ok,
         )?;
         let mut host = ClusterHost::new(session, overlay.metadata.namespace.clone(), self.renderer);
@@ -230,7 +230,7 @@ impl ClusterSchemas for NoSchemas {
 struct Checkout<'a>(Location, &'a Renderer);
 
 impl Host for Checkout<'_> {
-    fn source(&self, _: Slot, _: &Value) -> Result<Location, HostError> {
+    fn source(&self, _: Slot, _: &Value, _: &dyn Host) -> Result<Location, HostError> {
         Ok(self.0.clone())
     }
 

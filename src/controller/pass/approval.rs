@@ -14,8 +14,6 @@ use crate::doc::counted;
 const MAX_CHANGES: usize = 200;
 const MAX_PATHS: usize = 20;
 const MAX_PATH_BYTES: usize = 200;
-/// The length of the hash that a generator appends to a name.
-const GENERATED_SUFFIX: usize = 10;
 
 pub struct Gate {
     digest: String,
@@ -239,14 +237,6 @@ fn suspicion(
 
 /// What all versions of one generated ConfigMap or Secret have in common.
 fn generated_stem(id: &ObjectKey) -> Option<(&str, &str, &str)> {
-    let (stem, hash) = id.name.rsplit_once('-')?;
-    let is_hash = hash.len() == GENERATED_SUFFIX
-        && hash
-            .chars()
-            .all(|letter| "2456789bcdfghkmt".contains(letter));
-    (is_hash && (id.is("", "ConfigMap") || id.is("", "Secret"))).then_some((
-        &id.kind,
-        &id.namespace,
-        stem,
-    ))
+    let stem = crate::render::without_hash(&id.name)?;
+    (id.is("", "ConfigMap") || id.is("", "Secret")).then_some((&id.kind, &id.namespace, stem))
 }

@@ -192,7 +192,12 @@ struct Shelf {
 }
 
 impl Host for Shelf {
-    fn source(&self, slot: Slot, _: &serde_json::Value) -> Result<Location, HostError> {
+    fn source(
+        &self,
+        slot: Slot,
+        _: &serde_json::Value,
+        _: &dyn Host,
+    ) -> Result<Location, HostError> {
         let location = self.inputs.slots.get(&slot).cloned();
         location.ok_or_else(|| HostError(format!("{slot} names no source")))
     }

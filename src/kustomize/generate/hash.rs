@@ -17,6 +17,13 @@ const HASHED_BYTES: usize = 5;
 /// The annotation by which a manifest asks for what a generated object gets.
 pub const NEEDS_HASH: &str = "internal.config.kubernetes.io/needsHashSuffix";
 
+/// What all versions of one generated name have in common, if this looks like one.
+pub fn without_hash(name: &str) -> Option<&str> {
+    let (stem, hash) = name.rsplit_once('-')?;
+    let is_hash = hash.len() == 2 * HASHED_BYTES && hash.bytes().all(|it| DIGITS.contains(&it));
+    is_hash.then_some(stem)
+}
+
 /// The HashTransformer plugin.
 pub struct HashNames;
 

@@ -16,7 +16,7 @@ use crate::files::Location;
 use crate::yaml::spelling::as_typed;
 
 pub use data::FIELDS as DATA_FIELDS;
-pub use hash::{HashNames, NEEDS_HASH, hash_names};
+pub use hash::{HashNames, NEEDS_HASH, hash_names, without_hash};
 pub use helm::FIELDS as CHART_FIELDS;
 pub use helm_process::Helm;
 

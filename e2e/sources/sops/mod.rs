@@ -1,11 +1,14 @@
 //! Files that the real `sops` made.
 
+mod fixture;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::servers::{Repo, Server, git_backend};
 use super::{assert_unpublished, reference, secret};
-use crate::support::{Output, Test, run, yaml};
+use crate::support::{Test, run, yaml};
+use fixture::Sops;
 
 const SECRET: &str = "apiVersion: v1\nkind: Secret\nmetadata:\n  name: db\nstringData:\n  password: plain-password\n";
 const ONLY_DATA: &str = "--encrypted-regex=^(data|stringData)$";
@@ -43,58 +46,6 @@ metadata:
 data:
   key: value
 "#;
-
-struct Sops {
-    t: Test,
-    key: String,
-    recipient: String,
-}
-
-impl Sops {
-    fn new(t: Test) -> Self {
-        let key = run(&mut t.command("age-keygen")).ok();
-        let recipient = run(t
-            .command("age-keygen")
-            .arg("-y")
-            .arg(t.write("key.txt", &key)))
-        .ok()
-        .trim()
-        .to_owned();
-        Self { t, key, recipient }
-    }
-
-    fn offline(name: &str) -> Self {
-        Self::new(Test::builder(name).no_controller().start())
-    }
-
-    fn encrypt(&self, name: &str, plain: impl AsRef<[u8]>, options: &[&str]) -> String {
-        std::fs::write(self.t.dir.join(name), plain).unwrap();
-        run(self
-            .t
-            .command("sops")
-            .args(["--encrypt", "--age", &self.recipient])
-            .args(options)
-            .arg(name))
-        .ok()
-    }
-
-    /// Renders an Overlay whose base is a ConfigMap of `files`.
-    fn render(&self, files: Value, key: &str) -> Output {
-        let documents = [
-            json!({"apiVersion": "lamina.dev/v1alpha1", "kind": "Overlay", "metadata": {"name": "shop"},
-                "spec": {"bases": [{"configMap": {"name": "files"}}], "decryption": {"secretRef": {"name": "keys"}}}}),
-            json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "files"}, "data": files}),
-            json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "keys"}, "stringData": {"age.agekey": key}}),
-        ];
-        self.t.write(
-            "overlay.yaml",
-            &documents
-                .map(|document| format!("---\n{document}\n"))
-                .concat(),
-        );
-        self.t.lamina(["render", "overlay.yaml"])
-    }
-}
 
 #[test]
 fn decrypted_manifests_render_as_their_plaintext_does() {

@@ -1,11 +1,12 @@
-//! The blocking face of the fetcher.
+//! Remote sources for the commands, which block while they fetch.
+
+mod progress;
 
 use std::sync::OnceLock;
 use std::time::Duration;
 
 use tokio::runtime::Runtime;
 
-use super::progress;
 use crate::api::Source;
 use crate::files::Location;
 use crate::render::{DataKind, Gaps, Host, HostError, Slot};
