@@ -1059,9 +1059,22 @@ spec:
                           description: True if the object existed before this Overlay
                             took it over.
                           type: boolean
+                        digest:
+                          description: 'Unless drift is Correct: a digest of the object
+                            as it was last applied; empty during a change.'
+                          type: string
                         id:
                           description: NAMESPACE_NAME_GROUP_KIND, as in Flux.
                           type: string
+                        leftAt:
+                          description: When the object left the render, if it is being
+                            kept for another Overlay.
+                          format: date-time
+                          type: string
+                        shared:
+                          description: True if another program made the object. It
+                            is not pruned while that has fields in it.
+                          type: boolean
                         v:
                           description: The API version, without the group.
                           type: string
@@ -1104,9 +1117,11 @@ spec:
                       description: What would happen to one object.
                       properties:
                         action:
-                          description: Delete, Recreate, Adopt, Create or Update.
+                          description: Delete, Release, Recreate, Adopt, Create or
+                            Update.
                           enum:
                           - Delete
+                          - Release
                           - Recreate
                           - Adopt
                           - Create
@@ -1164,6 +1179,11 @@ spec:
                   - source
                   type: object
                 type: array
+              unreadSince:
+                description: Since when a part of the sources cannot be read, so that
+                  it may want more than it claims.
+                format: date-time
+                type: string
             type: object
         required:
         - spec

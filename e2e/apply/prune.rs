@@ -27,6 +27,65 @@ fn nothing_is_pruned_until_the_whole_render_is_applied() {
 }
 
 #[test]
+fn an_object_that_another_program_made_stays_while_that_has_something_in_it() {
+    let t = Test::new("prune-shared");
+    let (theirs, ours) = (json!({"theirs": "1"}), json!({"ours": "1"}));
+    let insists = json!({"lamina.dev/prune": "enabled"});
+    let pairs = [
+        (
+            config_map("extended", theirs.clone()),
+            config_map("extended", ours.clone()),
+        ),
+        (
+            config_map("copied", ours.clone()),
+            config_map("copied", ours.clone()),
+        ),
+        (
+            config_map("unwanted", theirs.clone()),
+            with(
+                &config_map("unwanted", ours.clone()),
+                "/metadata/annotations",
+                insists,
+            ),
+        ),
+        // Its maker holds the defaults too.
+        (deployment(), deployment()),
+    ];
+    for (made, _) in &pairs {
+        let file = t.write("made.json", &made.to_string());
+        let created = t.kubectl([
+            "create",
+            "--field-manager=operator",
+            "-f",
+            file.to_str().unwrap(),
+        ]);
+        assert!(created.stdout.contains("created"), "{}", created.stderr);
+    }
+    let (stays, visited) = (stays(), config_map("visited", ours));
+    let all = Vec::from_iter(
+        pairs
+            .iter()
+            .map(|(_, rendered)| rendered)
+            .chain([&stays, &visited]),
+    );
+    t.roll_out(&all, json!({}));
+    t.patch_as("operator", "configmap/visited", json!({"data": theirs}));
+
+    t.roll_out(&[&stays], json!({}));
+    let extended = t.get("configmap/extended");
+    assert_eq!(extended["data"], json!({"theirs": "1", "ours": "1"}));
+    assert_eq!(extended["metadata"]["labels"], Value::Null);
+    for gone in [
+        "configmap/copied",
+        "configmap/unwanted",
+        "configmap/visited",
+        "deployment/web",
+    ] {
+        assert_eq!(t.try_get(gone), None, "{gone}");
+    }
+}
+
+#[test]
 fn a_change_of_api_version_is_no_removal() {
     let t = Test::new("api-version");
     let scaler = |version| {
@@ -146,24 +205,17 @@ fn an_object_whose_crd_is_gone_leaves_the_inventory() {
 }
 
 #[test]
-fn another_programs_object_is_deleted_whole_unless_it_is_marked_as_by_a_label() {
-    let t = Test::new("shared");
-    for name in ["plain", "marked"] {
-        t.apply_as("some-operator", config_map(name, json!({"theirs": "1"})));
-    }
-    let ours = |name| config_map(name, json!({"ours": "2"}));
+fn a_label_protects_as_the_annotation_does() {
+    let t = Test::new("marked");
+    let labels = json!({"lamina.dev/prune": "disabled"});
     let marked = with(
-        &ours("marked"),
+        &config_map("marked", json!({})),
         "/metadata/labels",
-        json!({"lamina.dev/prune": "disabled"}),
+        labels.clone(),
     );
-    t.roll_out(&[&stays(), &ours("plain"), &marked], json!({}));
+    t.roll_out(&[&stays(), &marked], json!({}));
     assert_eq!(inventory(&t.roll_out(&[&stays()], json!({}))).len(), 1);
-    assert_eq!(t.try_get("configmap/plain"), None);
-    assert_eq!(
-        t.field("configmap/marked", "/data"),
-        json!({"ours": "2", "theirs": "1"})
-    );
+    assert_eq!(t.field("configmap/marked", "/metadata/labels"), labels);
 }
 
 #[test]

@@ -128,3 +128,26 @@ fn the_history_keeps_the_last_ten_revisions() {
         (t.events("shop").len() == 12).then_some(())
     });
 }
+
+#[test]
+fn letting_go_of_an_object_waits_for_approval_too() {
+    let t = Test::new("approve-release");
+    let stays = config_map("stays", "1");
+    t.overlay(
+        "shop",
+        inline(stays.clone() + &config_map("kept", "1"), json!({})),
+    );
+    t.wait_ready("shop");
+    t.overlay(
+        "shop",
+        inline(stays, json!({"mode": "Approve", "prune": false})),
+    );
+    let overlay = t.wait_reason("shop", "Ready", "AwaitingApproval");
+    assert_eq!(overlay["status"]["plan"]["changeCount"], 1);
+    assert_eq!(overlay["status"]["plan"]["changes"][0]["action"], "Release");
+    let owner = || t.get("configmap/kept")["metadata"]["labels"]["lamina.dev/name"].clone();
+    assert_eq!(owner(), "shop");
+    approve(&t, "shop", &overlay);
+    t.wait_ready("shop");
+    assert_eq!(owner(), Value::Null);
+}

@@ -162,3 +162,30 @@ fn a_timed_suspension_ends_by_itself() {
     assert!(SystemTime::now() >= until);
     t.wait_for("overlay/shop", |it| condition(it, "Suspended").is_null());
 }
+
+#[test]
+fn a_tolerated_edit_survives_a_change_to_another_object_while_the_controller_is_down() {
+    for (drift, reason) in [("Report", "Drifted"), ("Ignore", "Succeeded")] {
+        let t = Test::builder("drift-restart").own_controller().start();
+        let spec = |value| {
+            let text = config_map("edited", "1") + &config_map("deleted", "1");
+            inline(
+                text + &config_map("changed", value),
+                json!({"drift": drift}),
+            )
+        };
+        t.overlay("shop", spec("1"));
+        t.wait_ready("shop");
+        t.controller().kill();
+        for object in ["configmap/edited", "configmap/changed"] {
+            t.patch_as("kubectl-edit", object, "{data: {value: edited}}");
+        }
+        t.delete("configmap/deleted");
+        t.overlay("shop", spec("2"));
+        t.controller().start();
+        t.wait_reason("shop", "Ready", reason);
+        assert_eq!(t.get("configmap/changed")["data"]["value"], "2");
+        assert_eq!(t.get("configmap/edited")["data"]["value"], "edited");
+        assert!(t.try_get("configmap/deleted").is_none());
+    }
+}

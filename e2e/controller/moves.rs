@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{assert_mentions, config_map, inline, message};
+use super::{assert_mentions, config_map, inline, message, store};
 use crate::support::Test;
 
 fn both(own: &str) -> String {
@@ -26,6 +26,171 @@ fn assert_arrives(t: &Test, uid: &Value) {
     let moved = &t.get("configmap/moved")["metadata"];
     assert_eq!(moved["uid"], *uid);
     assert_eq!(moved["labels"]["lamina.dev/name"], "new");
+}
+
+/// The Overlay `new` wants the object, but waits for an approval that does not come.
+fn begin_a_move(t: &Test) {
+    t.overlay("new", inline(both("own"), json!({"mode": "Approve"})));
+    t.wait_reason("new", "Ready", "OwnedElsewhere");
+}
+
+fn labels(t: &Test) -> Value {
+    t.get("configmap/moved")["metadata"]["labels"].clone()
+}
+
+#[test]
+fn an_object_that_the_new_owner_drops_before_taking_it_is_pruned_by_the_old() {
+    for is_deleted in [false, true] {
+        let t = Test::builder("move-dropped").own_controller().start();
+        install(&t);
+        begin_a_move(&t);
+        give_up(&t);
+        let old = t.wait_ready("old");
+        assert_mentions(
+            &message(&old, "Ready"),
+            &[
+                "applied 1 object",
+                "/moved until the Overlay",
+                "/new takes over",
+            ],
+        );
+        t.wait_reason("new", "Ready", "AwaitingApproval");
+        assert_eq!(labels(&t)["lamina.dev/name"], "old");
+        assert_eq!(labels(&t)["lamina.dev/leaving"], "true");
+
+        t.controller().start();
+        match is_deleted {
+            true => t.delete("overlay/new"),
+            false => drop(t.overlay("new", inline(config_map("own", "x"), json!({})))),
+        }
+        t.wait_gone("configmap/moved");
+        let old = t.wait_for("overlay/old", |it| it["status"]["objectCount"] == 1);
+        assert!(!message(&old, "Ready").contains("keeping"));
+    }
+}
+
+#[test]
+fn the_old_owner_can_take_an_offer_back() {
+    for drift in ["Correct", "Report"] {
+        let t = Test::new("move-undone");
+        let uid = install(&t);
+        begin_a_move(&t);
+        t.overlay(
+            "old",
+            inline(config_map("stays", "x"), json!({"drift": drift})),
+        );
+        t.wait_reason("new", "Ready", "AwaitingApproval");
+        t.overlay("old", inline(both("stays"), json!({"drift": drift})));
+        let old = t.wait_ready("old");
+        assert_eq!(
+            labels(&t),
+            json!({"lamina.dev/name": "old", "lamina.dev/namespace": t.ns})
+        );
+        assert_eq!(t.get("configmap/moved")["metadata"]["uid"], uid);
+        assert_mentions(&message(&old, "Ready"), &["applied 2 objects"]);
+    }
+}
+
+#[test]
+fn a_deleted_overlay_waits_for_its_heir_but_not_for_ever() {
+    let t = Test::new("move-finalizer");
+    install(&t);
+    begin_a_move(&t);
+    t.delete("overlay/old");
+    let old = t.wait_reason("old", "Ready", "Progressing");
+    assert_mentions(&message(&old, "Ready"), &["/moved", "/new", "spec.timeout"]);
+    assert!(t.try_get("configmap/stays").is_none());
+    t.delete("overlay/new");
+    t.wait_gone("overlay/old");
+    assert!(t.try_get("configmap/moved").is_none());
+
+    let t = Test::new("move-timeout");
+    let uid = install(&t);
+    t.patch("overlay/old", json!({"spec": {"timeout": "1s"}}));
+    begin_a_move(&t);
+    t.delete("overlay/old");
+    t.wait_gone("overlay/old");
+    let event = t.wait_event("old", "Orphaned");
+    assert_mentions(event["message"].as_str().unwrap(), &["1 object", "/moved"]);
+    assert_eq!(labels(&t), Value::Null);
+    assert_arrives(&t, &uid);
+}
+
+#[test]
+fn a_move_survives_a_change_that_cannot_be_read_at_all() {
+    let unreadable = [
+        ("InvalidYaml", inline(both("own") + "a: [", json!({}))),
+        (
+            "SourceUnavailable",
+            json!({"bases": [{"configMap": {"name": "absent"}}]}),
+        ),
+    ];
+    for (reason, spec) in unreadable {
+        let t = Test::builder("move-unread").own_controller().start();
+        let uid = install(&t);
+        give_up(&t);
+        t.overlay("new", spec);
+        t.wait_reason("new", "Ready", reason);
+        let old = t.wait_ready("old");
+        assert_mentions(
+            &message(&old, "Ready"),
+            &[
+                "/moved until the change of the Overlay",
+                "/new has been read",
+            ],
+        );
+        t.controller().start();
+        let request = t.request_reconcile("old");
+        t.wait_for("overlay/old", |it| {
+            it["status"]["lastHandledRequestedAt"] == request
+        });
+        assert_arrives(&t, &uid);
+    }
+}
+
+#[test]
+fn what_was_kept_in_case_of_a_move_goes_once_the_change_is_read() {
+    let t = Test::new("move-none");
+    install(&t);
+    give_up(&t);
+    t.overlay("new", json!({"bases": [{"configMap": {"name": "late"}}]}));
+    assert_eq!(t.wait_ready("old")["status"]["objectCount"], 2);
+    store(&t, "late", &config_map("own", "x"));
+    t.wait_gone("configmap/moved");
+}
+
+#[test]
+fn an_overlay_that_was_broken_before_or_is_a_strangers_holds_up_nothing() {
+    let (t, other) = (Test::new("move-broken"), Test::new("move-stranger"));
+    install(&t);
+    t.overlay("new", inline("a: [", json!({})));
+    t.wait_reason("new", "Ready", "InvalidYaml");
+    other.admin_account("deployer");
+    std::thread::sleep(std::time::Duration::from_secs(2));
+    give_up(&t);
+    other.overlay(
+        "new",
+        inline("a: [", json!({"serviceAccountName": "deployer"})),
+    );
+    t.wait_ready("old");
+    assert!(t.try_get("configmap/moved").is_none());
+}
+
+#[test]
+fn an_object_can_move_to_a_suspended_overlay() {
+    let t = Test::new("move-suspended");
+    let uid = install(&t);
+    store(&t, "source", &config_map("own", "x"));
+    t.overlay(
+        "new",
+        json!({"suspend": true, "bases": [{"configMap": {"name": "source"}}]}),
+    );
+    t.wait_for("overlay/new", |it| it["status"]["claims"].is_array());
+    store(&t, "source", &both("own"));
+    give_up(&t);
+    t.wait_ready("old");
+    assert!(t.try_get("configmap/own").is_none());
+    assert_arrives(&t, &uid);
 }
 
 #[test]

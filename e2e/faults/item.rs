@@ -23,9 +23,6 @@ pub struct Item {
     /// apiVersion.
     pub revision: u32,
     pub protected: bool,
-    /// It was handed to another Overlay, which may not have adopted it yet. If that one drops it
-    /// first, it stays in the cluster with no owner.
-    pub moving: bool,
 }
 
 impl Item {

@@ -81,6 +81,37 @@ fn a_passing_refusal_long_after_an_overlay_was_deleted_leaves_no_orphan() {
 }
 
 #[test]
+fn a_move_survives_a_broken_watch_on_the_new_owners_source() {
+    let mut t = Test::builder("deaf-move").no_controller().start();
+    let proxy = start_behind_proxy(&mut t);
+    let text =
+        |name| format!("{{apiVersion: v1, kind: Secret, metadata: {{name: {name}}}}}\n---\n");
+    let old = |text| t.overlay("old", json!({"bases": [{"inline": text}]}));
+    let new = |text| {
+        t.apply(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "new"}, "data": {"all.yaml": text}}))
+    };
+    old(text("stays") + &text("moved"));
+    new(text("own"));
+    t.overlay("new", json!({"bases": [{"configMap": {"name": "new"}}]}));
+    t.wait_ready("old");
+    t.wait_ready("new");
+    let uid = t.get("secret/moved")["metadata"]["uid"].clone();
+
+    proxy.refuse_watches_of(Some("configmaps"));
+    proxy.end_watches();
+    new(text("own") + &text("moved"));
+    old(text("stays"));
+    t.holds_for(3, "the object to stay", || {
+        t.try_get("secret/moved").is_some()
+    });
+    proxy.refuse_watches_of(None);
+    let moved = t.wait_for("secret/moved", |it| {
+        it["metadata"]["labels"]["lamina.dev/name"] == "new"
+    });
+    assert_eq!(moved["metadata"]["uid"], uid);
+}
+
+#[test]
 fn the_cluster_equals_the_render_after_faults_and_nothing_else_was_deleted() {
     let count = setting("LAMINA_FAULTS", ROUND.len() as u64) as usize;
     let seed = setting("LAMINA_FAULTS_SEED", 1);
@@ -123,7 +154,6 @@ fn the_cluster_equals_the_render_after_faults_and_nothing_else_was_deleted() {
         judge.deletions > 0,
         "the run was too short to prune anything"
     );
-    println!("dropped in mid-move: {:?}", judge.dropped_in_moves);
     let (changes, deletions) = (run.model.changes, judge.deletions);
     println!(
         "{count} faults, {changes} changes, {deletions} deletions, slowest recovery {slowest:.1?}"

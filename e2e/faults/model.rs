@@ -94,9 +94,6 @@ impl Model {
         self.deleted_by_hand.clear();
         for overlay in &mut self.overlays {
             overlay.heir = false;
-            for item in &mut overlay.items {
-                item.moving = false;
-            }
         }
     }
 
@@ -148,7 +145,6 @@ impl Model {
             name: format!("item-{}", self.names),
             revision: 0,
             protected: self.rng.u8(..10) == 0,
-            moving: false,
         }
     }
 
@@ -187,9 +183,7 @@ impl Model {
         // What returns may still exist, and is then adopted, which only `Delete` would undo.
         let may_return = self.overlays[at].inline && self.rng.bool();
         let returning = self.retired.pop_if(|_| may_return);
-        let mut item = returning.unwrap_or_else(|| self.new_item());
-        // If it left in this round it may not have been pruned yet, and then this is a move.
-        item.moving |= self.deletable.contains(&item.id());
+        let item = returning.unwrap_or_else(|| self.new_item());
         println!("  add {} to {}", item.id(), self.overlays[at].name);
         self.overlays[at].items.push(item);
         self.publish(t, at);
@@ -216,8 +210,7 @@ impl Model {
         let Some(to) = self.rng.choice(heirs.collect::<Vec<_>>()) else {
             return;
         };
-        let mut item = self.overlays[from].items.remove(item);
-        item.moving = true;
+        let item = self.overlays[from].items.remove(item);
         let (old, new) = (&self.overlays[from].name, &self.overlays[to].name);
         println!("  move {} from {old} to {new}", item.id());
         self.overlays[to].items.push(item);

@@ -47,6 +47,8 @@ struct Shared {
     /// For the next requests, in order. Once it is used up, all pass.
     script: Mutex<VecDeque<Treatment>>,
     watches: Mutex<Arc<Watches>>,
+    /// The resource that no new watch is granted for.
+    unwatchable: Mutex<Option<&'static str>>,
 }
 
 /// The watches that were opened since the last time that all were ended.
@@ -62,6 +64,7 @@ impl Proxy {
             upstream,
             script: Mutex::default(),
             watches: Mutex::default(),
+            unwatchable: Mutex::default(),
         });
         let listener = block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
@@ -88,6 +91,10 @@ impl Proxy {
         watches.deaf.store(true, Ordering::SeqCst);
     }
 
+    pub fn refuse_watches_of(&self, resource: Option<&'static str>) {
+        *self.shared.unwatchable.lock().unwrap() = resource;
+    }
+
     /// Ends the deafened watches with a 410, or else drops the connections of all.
     pub fn end_watches(&self) {
         let watches = std::mem::take(&mut *self.shared.watches.lock().unwrap());
@@ -98,6 +105,12 @@ impl Proxy {
 impl Shared {
     fn next_treatment(&self, request: &Request) -> Treatment {
         let writes = request.method() != Method::GET && !query_has(request, "dryRun=");
+        let unwatchable = *self.unwatchable.lock().unwrap();
+        if query_has(request, "watch=true")
+            && unwatchable.is_some_and(|it| request.uri().path().ends_with(it))
+        {
+            return Treatment::FailBefore;
+        }
         let mut script = self.script.lock().unwrap();
         let due = script.pop_front_if(|next| match next {
             Treatment::StallWrite => writes,

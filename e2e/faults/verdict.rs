@@ -1,10 +1,10 @@
 //! Compares the cluster with the model at the end of each round.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::item::{Item, KINDS};
+use super::item::KINDS;
 use super::model::Model;
 use crate::support::{Test, condition};
 
@@ -18,8 +18,6 @@ pub struct Judge {
     requests_judged: usize,
     /// The controller's delete requests so far.
     pub deletions: usize,
-    /// The objects that were left without an owner, since their heir dropped them in mid-move.
-    pub dropped_in_moves: BTreeSet<String>,
 }
 
 impl Judge {
@@ -37,9 +35,6 @@ impl Judge {
         });
         self.check_deletions(t, model);
         self.check_uids(t, model, &now);
-        let unprotected = model.retired.iter().filter(|item| !item.protected);
-        let left = unprotected.map(Item::id).filter(|id| now.contains_key(id));
-        self.dropped_in_moves.extend(left);
         self.before = now;
     }
 
@@ -112,6 +107,9 @@ fn differences(model: &Model, objects: &Objects) -> Vec<String> {
             let problem = match unclaimed.remove(&item.id()) {
                 None => "is missing",
                 Some(live) if owner(&live) != Some(&overlay.name) => "has the wrong owner",
+                Some(live) if !live["metadata"]["labels"]["lamina.dev/leaving"].is_null() => {
+                    "is still on offer"
+                }
                 Some(live) if !item.is_in_place(&live) => "differs",
                 Some(live) if index == 0 && live["data"]["patched"] != overlay.name => {
                     "is unpatched"
@@ -122,7 +120,7 @@ fn differences(model: &Model, objects: &Objects) -> Vec<String> {
         }
     }
     for (id, live) in unclaimed {
-        let mut spared = model.retired.iter().filter(|it| it.protected || it.moving);
+        let mut spared = model.retired.iter().filter(|it| it.protected);
         let may_stay = !name(&live).starts_with("item-") || spared.any(|item| item.id() == id);
         if !may_stay || owner(&live).is_some() {
             found.push(format!("{id} is an orphan"));

@@ -3,7 +3,8 @@
 use serde_json::json;
 
 use super::{config_map_spec, install_release};
-use crate::support::{Controller, Test};
+use crate::sources::servers::{Repo, git_backend};
+use crate::support::{Controller, Server, Test};
 
 fn start(t: &Test, deployment: &str) -> Controller {
     let controller = Controller::of_deployment(t.cluster(), &t.ns, deployment);
@@ -57,6 +58,64 @@ fn each_shard_has_its_own_lease_and_overlays_and_one_can_move_between_them() {
     let moved = t.wait_for("configmap/moves", |live| live["data"]["text"] == "second");
     assert_eq!(moved["metadata"]["uid"], uid);
     assert_eq!(t.get("configmap/stays")["data"]["text"], "first");
+}
+
+#[test]
+fn one_commit_moves_an_object_to_another_shard_and_prunes_the_rest() {
+    let t = Test::builder("shard-move").no_controller().start();
+    let _shards = ["old", "new"].map(|name| {
+        let shard = t
+            .new_controller()
+            .flag(&format!("--watch-selector=shard={name}"));
+        shard.start();
+        shard
+    });
+    let (repo, server) = (Repo::new(&t, "shop"), Server::start(git_backend(&t)));
+    let commit = |old: &[&str], new: &[&str]| {
+        let object = |name| {
+            format!("---\n{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}}}}}\n")
+        };
+        let text =
+            |names: &[&str]| String::from_iter(names.iter().map(|it| object(it.to_string())));
+        repo.commit(&[("old/all.yaml", &text(old)), ("new/all.yaml", &text(new))]);
+    };
+    commit(&["a", "moved", "dropped"], &["b"]);
+    for name in ["old", "new"] {
+        let git = json!({"url": format!("{}/shop", server.url), "path": name});
+        t.overlay(name, json!({"interval": "1h", "bases": [{"git": git}]}));
+        t.patch(
+            &format!("overlay/{name}"),
+            json!({"metadata": {"labels": {"shard": name}}}),
+        );
+        t.wait_ready(name);
+    }
+    let uid = t.get("configmap/moved")["metadata"]["uid"].clone();
+
+    commit(&["a"], &["b", "moved"]);
+    let request = t.request_reconcile("old");
+    let old = t.wait_for("overlay/old", |it| {
+        it["status"]["lastHandledRequestedAt"] == request
+    });
+    assert_eq!(old["status"]["objectCount"], 3);
+    t.request_reconcile("new");
+    t.wait_gone("configmap/dropped");
+    t.wait_for("overlay/old", |it| it["status"]["objectCount"] == 1);
+    let moved = &t.get("configmap/moved")["metadata"];
+    assert_eq!(moved["uid"], uid);
+    assert_eq!(
+        moved["labels"],
+        json!({"lamina.dev/name": "new", "lamina.dev/namespace": t.ns})
+    );
+
+    // And back, with the old owner written first.
+    let inline = |names: [&str; 2]| {
+        let object = |name| json!({"inline": json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}}).to_string()});
+        json!({"bases": names.map(object)})
+    };
+    t.overlay("new", inline(["b", "c"]));
+    t.overlay("old", inline(["a", "moved"]));
+    t.wait_ready("old");
+    assert_eq!(t.get("configmap/moved")["metadata"]["uid"], uid);
 }
 
 #[test]

@@ -48,21 +48,6 @@ impl Source {
             .or(self.http.as_ref().map(|http| &http.secret_ref))?
             .as_ref()
     }
-
-    /// Whether both follow one remote revision, whichever paths they read from it.
-    pub fn moves_with(&self, other: &Self) -> bool {
-        let git = |it: &Self| it.git.as_ref().map(|git| git.reference.clone());
-        let oci = |it: &Self| it.oci.as_ref().map(|oci| oci.reference.clone());
-        match (&self.flux, &other.flux) {
-            (Some(ours), Some(theirs)) => ours.kind == theirs.kind && ours.name == theirs.name,
-            _ => {
-                self.url().is_some()
-                    && self.url() == other.url()
-                    && git(self) == git(other)
-                    && oci(self) == oci(other)
-            }
-        }
-    }
 }
 
 /// The rule for `bases`. It is not on `Source`, because a patch may give `patch` in its place.

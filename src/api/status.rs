@@ -57,6 +57,9 @@ pub struct OverlayStatus {
     /// Objects that this Overlay wants and has not applied yet.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub claims: Vec<String>,
+    /// Since when a part of the sources cannot be read, so that it may want more than it claims.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unread_since: Option<Time>,
     /// The changes that are previewed or wait for approval.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plan: Option<Plan>,
@@ -107,7 +110,7 @@ pub struct SourceStatus {
 }
 
 /// The objects of an Overlay.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Inventory {
     /// One entry for each object, sorted by id.
     #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
@@ -115,7 +118,8 @@ pub struct Inventory {
 }
 
 /// One object of an Overlay.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct InventoryEntry {
     /// NAMESPACE_NAME_GROUP_KIND, as in Flux.
     pub id: String,
@@ -124,6 +128,15 @@ pub struct InventoryEntry {
     /// True if the object existed before this Overlay took it over.
     #[serde(default, skip_serializing_if = "is_false")]
     pub adopted: bool,
+    /// True if another program made the object. It is not pruned while that has fields in it.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub shared: bool,
+    /// Unless drift is Correct: a digest of the object as it was last applied; empty during a change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
+    /// When the object left the render, if it is being kept for another Overlay.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub left_at: Option<Time>,
 }
 
 /// Changes that have not been made.
@@ -142,7 +155,7 @@ pub struct Plan {
 /// What would happen to one object.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct PlannedChange {
-    /// Delete, Recreate, Adopt, Create or Update.
+    /// Delete, Release, Recreate, Adopt, Create or Update.
     pub action: PlannedAction,
     /// The object, as Kind/namespace/name.
     pub object: String,
@@ -159,6 +172,7 @@ pub struct PlannedChange {
 )]
 pub enum PlannedAction {
     Delete,
+    Release,
     Recreate,
     Adopt,
     Create,

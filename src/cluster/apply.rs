@@ -89,7 +89,8 @@ impl Applier<'_> {
         };
         let started = Instant::now();
         let due: Vec<_> = steps.extract_if(.., |step| is_due(step)).collect();
-        let pass = Pass::new(self, Purpose::Apply, false);
+        let unchanged = HashSet::new();
+        let pass = Pass::new(self, Purpose::Apply, &unchanged);
         let validate = async |step: Step<'o>| {
             // The inventory has had it only since this plan.
             let recorded = step.recorded && step.change.action != Action::Create;

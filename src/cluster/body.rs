@@ -8,7 +8,7 @@ use bytes::Bytes;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{NAME_LABEL, NAMESPACE_LABEL, ObjectKey, Owner};
+use super::{LEAVING_LABEL, NAME_LABEL, NAMESPACE_LABEL, ObjectKey, Owner};
 use crate::doc::{FieldPath, Map, Node, Segment};
 
 /// What the server sets, and an exported manifest still has.
@@ -100,6 +100,7 @@ fn tidy_metadata(metadata: &mut Node, id: &ObjectKey, owner: &Owner, flaws: &mut
     let origin = metadata.origin;
     remove(metadata, &["annotations"], APPROVAL);
     remove(metadata, &["annotations"], LAST_APPLIED);
+    remove(metadata, &["labels"], LEAVING_LABEL);
     match metadata.ensure_map(&["labels"], origin) {
         Some(labels) => {
             labels.insert(NAME_LABEL, Node::string(owner.name_label(), origin));

@@ -25,6 +25,8 @@ pub struct Change {
     /// The render of this object is as it was last applied: it is the cluster that moved. With
     /// [`Action::Create`], somebody deleted the object.
     pub drift: bool,
+    /// With [`Action::Adopt`]: another program made the object, and keeps its fields in it.
+    pub shared: bool,
     /// For drift, the field managers who made the edits, if they left a trace.
     pub changed_by: Vec<String>,
     /// False if no dry run was possible yet, as for an object whose Namespace or CRD is part of
@@ -45,6 +47,7 @@ impl Change {
             action,
             fields: Vec::new(),
             drift: false,
+            shared: false,
             changed_by: Vec::new(),
             validated: true,
             before: None,

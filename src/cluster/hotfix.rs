@@ -7,6 +7,7 @@ use super::endpoint::Run;
 use super::live::{Live, Manager};
 use super::ownership::is_kubectl;
 use super::refusal::Refusal;
+use super::sharing::without_managers;
 use super::task::Task;
 use super::{fieldset, repair};
 
@@ -50,19 +51,7 @@ impl Task<'_> {
             return Ok(());
         }
         let is_editor = |entry: &ManagedFieldsEntry| self.is_sharing_editor(entry, live);
-        let mut unedited = live.value.clone();
-        fieldset::subtract(
-            &mut unedited,
-            &live.fields_of(is_editor),
-            &live.fields_of(|entry| !is_editor(entry)),
-        );
-        let operations = repair::replace_content(&live.value, &unedited);
-        match self.endpoint.patch(live, operations, Run::Dry).await {
-            Ok(defaulted) => unedited = defaulted.value,
-            // The object needs the editor's other fields, so its defaults can't be told.
-            Err(refusal) if matches!(refusal.code(), 400 | 403 | 422) || refusal.is_denial() => {}
-            Err(refusal) => return Err(refusal),
-        }
+        let unedited = without_managers(&self.endpoint, live, is_editor).await?;
         let mut entries = live.managers.clone();
         entries.retain_mut(|entry| {
             let edits = is_editor(entry);

@@ -9,6 +9,8 @@ use smol_str::SmolStr;
 pub const NAME_LABEL: &str = "lamina.dev/name";
 /// The label that holds the namespace of the Overlay that owns an object.
 pub const NAMESPACE_LABEL: &str = "lamina.dev/namespace";
+/// The label of an object that left its owner's render, and that any other Overlay may take.
+pub const LEAVING_LABEL: &str = "lamina.dev/leaving";
 /// What every Overlay's field manager starts with.
 pub(super) const MANAGER_PREFIX: &str = "lamina/";
 

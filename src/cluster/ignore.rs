@@ -6,6 +6,7 @@
 use serde_json::Value;
 
 use super::fieldset::{self, Slot};
+use crate::doc::pointer_steps;
 
 /// Makes `body` leave the field at `pointer` as it is in `live`, where `ours` is what we manage.
 /// Returns whether a live value went into the body.
@@ -16,21 +17,13 @@ pub(super) fn leave_alone(
     ours: &Value,
     theirs: &Value,
 ) -> bool {
-    let tokens = tokens(pointer);
+    let tokens = Vec::from_iter(pointer_steps(pointer));
     descend(body, &tokens, live, Share::Part(ours), Share::Part(theirs))
 }
 
 /// Takes the field out of `body`: enough for one that is known to be no part of what we manage.
 pub(super) fn omit(body: &mut Value, pointer: &str) {
     leave_alone(body, pointer, &Value::Null, &Value::Null, &Value::Null);
-}
-
-fn tokens(pointer: &str) -> Vec<String> {
-    pointer
-        .split('/')
-        .skip(1)
-        .map(|token| token.replace("~1", "/").replace("~0", "~"))
-        .collect()
 }
 
 /// How much of a value a manager has.

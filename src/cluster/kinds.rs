@@ -87,8 +87,12 @@ fn holds_data(id: &ObjectKey) -> bool {
         || id.is("", "PersistentVolumeClaim")
 }
 
+pub(super) fn insists_on_pruning(live: &Live) -> bool {
+    live.annotation(PRUNE_MARK) == Some("enabled")
+}
+
 pub(super) fn may_prune(id: &ObjectKey, live: &Live) -> bool {
-    !is_protected(live) && (!holds_data(id) || live.annotation(PRUNE_MARK) == Some("enabled"))
+    !is_protected(live) && (!holds_data(id) || insists_on_pruning(live))
 }
 
 /// Why the object is never replaced, if it isn't.

@@ -3,9 +3,9 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ManagedFieldsEntry;
 use serde_json::Value;
 
-use super::fieldset;
 use super::refusal::Refusal;
 use super::transport::Reply;
+use super::{LEAVING_LABEL, fieldset};
 
 pub(super) struct Live {
     /// Without `metadata.managedFields`.
@@ -41,6 +41,10 @@ impl Live {
 
     pub fn is_terminating(&self) -> bool {
         !self.value["metadata"]["deletionTimestamp"].is_null()
+    }
+
+    pub fn is_on_offer(&self) -> bool {
+        self.label(LEAVING_LABEL).is_some()
     }
 
     pub fn label(&self, key: &str) -> Option<&str> {

@@ -53,6 +53,7 @@ mod refusal;
 mod rejection;
 mod repair;
 mod rounds;
+mod sharing;
 mod task;
 mod transport;
 
@@ -65,7 +66,7 @@ pub use change::{Action, Change};
 pub use connect::{Cluster, ConnectError, KubeOptions};
 pub use failure::{Failure, FailureReason, Retry};
 pub use health::Health;
-pub use id::{NAME_LABEL, NAMESPACE_LABEL, ObjectKey, ObjectRef, Owner};
+pub use id::{LEAVING_LABEL, NAME_LABEL, NAMESPACE_LABEL, ObjectKey, ObjectRef, Owner};
 pub use memory::{Memory, Noticed};
 pub use plan::{Plan, Previous};
 pub use policy::{FieldConflicts, Policy, Purpose};
@@ -114,6 +115,6 @@ fn concurrently<'a, T: Send + 'a>(
 }
 
 /// No update under these locks can be left half done, so a panic elsewhere needn't spread.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

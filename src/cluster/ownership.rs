@@ -84,7 +84,7 @@ pub(super) enum Standing {
     Ours,
     /// Nobody claims it.
     Free,
-    /// `adoptFrom` names its owner.
+    /// `adoptFrom` names its owner, or its owner offers it.
     Ceded,
 }
 
@@ -123,7 +123,7 @@ impl Applier<'_> {
                 .find(label_is_theirs)
                 .map(|entry| entry.name().to_owned());
             let manager = manager.unwrap_or_else(|| format!("{MANAGER_PREFIX}{namespace}/{name}"));
-            if named(&manager) {
+            if named(&manager) || live.is_on_offer() {
                 return Ok(Standing::Ceded);
             }
             let advice = "remove it from that Overlay, and it moves here; or";

@@ -14,8 +14,9 @@ use super::{
 #[derive(Default)]
 pub struct Previous {
     pub inventory: HashSet<ObjectKey>,
-    /// This very render was fully applied before, so after a restart any difference is drift.
-    pub same_render: bool,
+    /// The objects that were last applied as they are rendered now, so that after a restart any
+    /// difference is drift.
+    pub unchanged: HashSet<ObjectKey>,
 }
 
 pub struct Plan<'a> {
@@ -53,17 +54,21 @@ impl Plan<'_> {
 pub(super) struct Pass<'a> {
     applier: &'a Applier<'a>,
     purpose: Purpose,
-    same_render: bool,
+    unchanged: &'a HashSet<ObjectKey>,
     /// After a fault that will pass, the other objects would only wait for the same timeout.
     abandoned: AtomicBool,
 }
 
 impl<'a> Pass<'a> {
-    pub fn new(applier: &'a Applier<'a>, purpose: Purpose, same_render: bool) -> Self {
+    pub fn new(
+        applier: &'a Applier<'a>,
+        purpose: Purpose,
+        unchanged: &'a HashSet<ObjectKey>,
+    ) -> Self {
         Self {
             applier,
             purpose,
-            same_render,
+            unchanged,
             abandoned: AtomicBool::new(false),
         }
     }
@@ -75,9 +80,10 @@ impl<'a> Pass<'a> {
         recorded: bool,
         ahead: &Ahead<'_>,
     ) -> Result<Option<Step<'o>>, Vec<Failure>> {
+        let same_render = self.unchanged.contains(&object.reference.id);
         let task = self
             .applier
-            .task(object, self.purpose, recorded, self.same_render);
+            .task(object, self.purpose, recorded, same_render);
         if self.abandoned.load(Ordering::Relaxed) {
             return Ok(None);
         }
@@ -166,7 +172,7 @@ impl Applier<'_> {
             })
             .collect();
         open.sort_by_key(|object| Stage::of(&object.reference.id));
-        let pass = Pass::new(self, purpose, previous.same_render);
+        let pass = Pass::new(self, purpose, &previous.unchanged);
         let (mut steps, mut failures) = (Vec::<Step<'o>>::new(), Vec::new());
         for stage in open
             .chunk_by(|left, right| Stage::of(&left.reference.id) == Stage::of(&right.reference.id))

@@ -1,4 +1,6 @@
-//! Deletes or releases the objects that left the render.
+//! Deletes, offers or releases the objects that left the render.
+
+use std::collections::HashSet;
 
 use serde_json::json;
 
@@ -6,8 +8,10 @@ use super::endpoint::{Endpoint, Run};
 use super::kinds;
 use super::live::Live;
 use super::refusal::Refusal;
+use super::repair::pointer_to;
 use super::{
-    Applier, Failure, FailureReason, NAME_LABEL, NAMESPACE_LABEL, ObjectRef, concurrently,
+    Applier, Failure, FailureReason, LEAVING_LABEL, NAME_LABEL, NAMESPACE_LABEL, ObjectKey,
+    ObjectRef, concurrently,
 };
 
 /// How often an object is read anew because it changed between the reading and the write.
@@ -17,6 +21,8 @@ const MAX_ATTEMPTS: usize = 5;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fate {
     Delete,
+    /// It stays ours for now, with a label that lets another Overlay take it.
+    Offer,
     /// It stays, without the owner labels: it is protected, holds data, or the caller says so.
     Release,
     /// It is gone or no longer ours: only the inventory entry goes.
@@ -26,26 +32,34 @@ pub enum Fate {
 #[derive(Clone, Debug)]
 pub struct Removal {
     pub object: ObjectRef,
-    /// The caller may turn `Delete` into `Release`: prune is off, the policy orphans, the object
-    /// was adopted, or another Overlay's render wants it.
+    /// The caller may turn `Delete` into `Release`, if prune is off or the policy spares the object,
+    /// or into `Offer`, if another Overlay may want it.
     pub fate: Fate,
 }
 
 #[derive(Default)]
 pub struct Removed {
-    /// These leave the inventory, each with what really became of it.
+    /// Each with what really became of it.
     pub done: Vec<(ObjectRef, Fate)>,
     pub failures: Vec<Failure>,
 }
 
 impl Applier<'_> {
     /// Reads each object that left the render, and says what pruning would do. Writes nothing.
-    pub async fn fates(&self, objects: &[ObjectRef]) -> Result<Vec<Removal>, Vec<Failure>> {
+    /// `shared` are those that another program made.
+    pub async fn fates(
+        &self,
+        objects: &[ObjectRef],
+        shared: &HashSet<ObjectKey>,
+    ) -> Result<Vec<Removal>, Vec<Failure>> {
         let (mut removals, mut failures) = (Vec::new(), Vec::new());
-        for outcome in concurrently(objects.iter().map(|object| self.survey_one(object))).await {
+        let surveys = objects
+            .iter()
+            .map(|object| self.survey_one(object, shared.contains(&object.id)));
+        for (object, outcome) in objects.iter().cloned().zip(concurrently(surveys).await) {
             match outcome {
-                Ok(removal) => removals.push(removal),
-                Err(failure) => failures.push(failure),
+                Ok(fate) => removals.push(Removal { object, fate }),
+                Err(failure) => failures.push(failure.of(&object)),
             }
         }
         if failures.is_empty() {
@@ -55,7 +69,7 @@ impl Applier<'_> {
         }
     }
 
-    /// Deletes or releases, round by round, and stops after a round that fails.
+    /// Carries out the fates, round by round, and stops after a round that fails.
     /// Each object is judged again, and is deleted only if it is still as it was then.
     pub async fn remove(&self, removals: &[Removal]) -> Removed {
         let mut removed = Removed::default();
@@ -76,19 +90,19 @@ impl Applier<'_> {
         removed
     }
 
-    async fn survey_one(&self, object: &ObjectRef) -> Result<Removal, Failure> {
-        let live = self
-            .read(object)
-            .await
-            .map_err(|failure| failure.of(object))?
-            .map(|(_, live)| live);
-        let fate = live
-            .as_ref()
-            .map_or(Fate::Forget, |live| self.fate(object, live));
-        Ok(Removal {
-            object: object.clone(),
-            fate,
-        })
+    async fn survey_one(&self, object: &ObjectRef, is_shared: bool) -> Result<Fate, Failure> {
+        let Some((endpoint, live)) = self.read(object).await? else {
+            return Ok(Fate::Forget);
+        };
+        let fate = self.fate(object, &live);
+        if fate != Fate::Delete || !is_shared || kinds::insists_on_pruning(&live) {
+            return Ok(fate);
+        }
+        match self.holds_strangers_fields(&endpoint, &live).await {
+            Ok(true) => Ok(Fate::Release),
+            Ok(false) => Ok(Fate::Delete),
+            Err(refusal) => Err(self.refused(refusal)),
+        }
     }
 
     async fn remove_one(&self, removal: &Removal) -> Result<Fate, Failure> {
@@ -104,6 +118,7 @@ impl Applier<'_> {
                 (Fate::Delete, Fate::Delete) => {
                     (Fate::Delete, endpoint.delete(&live, Run::Real).await)
                 }
+                (Fate::Offer, Fate::Delete) => (Fate::Offer, offer(&endpoint, &live).await),
                 _ => (Fate::Release, release(&endpoint, &live).await),
             };
             match outcome {
@@ -164,16 +179,24 @@ impl Applier<'_> {
     }
 }
 
-/// Removes the owner labels alone. An empty apply would erase our fields, and our managedFields
-/// entry tells the next Overlay which fields to take over.
+async fn offer(endpoint: &Endpoint<'_>, live: &Live) -> Result<(), Refusal> {
+    if !live.is_on_offer() {
+        let mark = json!({"op": "add", "path": label_path(LEAVING_LABEL), "value": "true"});
+        endpoint.patch(live, vec![mark], Run::Real).await?;
+    }
+    Ok(())
+}
+
+/// Removes our labels alone. An empty apply would erase our fields, and our managedFields entry
+/// tells the next Overlay which fields to take over.
 async fn release(endpoint: &Endpoint<'_>, live: &Live) -> Result<(), Refusal> {
-    let remove = |label: &str| json!({"op": "remove", "path": format!("/metadata/labels/{}", label.replace('/', "~1"))});
-    endpoint
-        .patch(
-            live,
-            vec![remove(NAME_LABEL), remove(NAMESPACE_LABEL)],
-            Run::Real,
-        )
-        .await
-        .map(drop)
+    let labels = [NAME_LABEL, NAMESPACE_LABEL, LEAVING_LABEL].into_iter();
+    let present = labels.filter(|label| live.label(label).is_some());
+    let removals = present.map(|label| json!({"op": "remove", "path": label_path(label)}));
+    endpoint.patch(live, removals.collect(), Run::Real).await?;
+    Ok(())
+}
+
+fn label_path(label: &str) -> String {
+    pointer_to("/metadata/labels", label)
 }

@@ -1,7 +1,7 @@
 //! All the Overlays that this controller serves, and which of them read what.
 
 use std::collections::{BTreeMap, HashMap};
-
+use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use smol_str::SmolStr;
@@ -30,6 +30,16 @@ impl Address {
     pub fn of(owner: &Owner) -> Self {
         Self::new(&owner.namespace, &owner.name_label())
     }
+
+    pub fn namespace(&self) -> &str {
+        &self.namespace
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}/{}", self.namespace, self.name_label)
+    }
 }
 
 /// Something whose change wakes the Overlays that follow it.
@@ -40,6 +50,10 @@ pub enum Topic {
     Group(SmolStr),
     /// A remote source or base, by URL.
     Remote(String),
+    /// That an object's owner offers, releases or deletes it.
+    Vacancy(ObjectKey),
+    /// What an Overlay claims or may want.
+    Wishes(Address),
 }
 
 #[derive(Default)]
@@ -76,6 +90,12 @@ impl Fleet {
         lock(&self.overlays).values().cloned().collect()
     }
 
+    pub fn others(&self, than: &Owner) -> Vec<Arc<Tracked>> {
+        let mut all = self.all();
+        all.retain(|other| other.owner != *than);
+        all
+    }
+
     pub fn insert(&self, tracked: Arc<Tracked>) -> Option<Arc<Tracked>> {
         lock(&self.overlays).insert(Address::of(&tracked.owner), tracked)
     }
@@ -89,6 +109,8 @@ impl Fleet {
         {
             overlays.remove(&address);
         }
+        drop(overlays);
+        self.wishes_changed(address);
     }
 
     pub fn follow(&self, follower: &Address, topic: Topic, version_read: u64) {
@@ -109,6 +131,14 @@ impl Fleet {
             .take_while(|((found, _), _)| found == topic)
             .filter(|(_, read)| **read < version);
         behind.for_each(|((_, follower), _)| self.wake(follower, cause));
+    }
+
+    pub fn wishes_changed(&self, of: Address) {
+        self.changed(&Topic::Wishes(of), u64::MAX, Cause::Unblocked);
+    }
+
+    pub fn vacated(&self, object: ObjectKey) {
+        self.changed(&Topic::Vacancy(object), u64::MAX, Cause::Unblocked);
     }
 
     pub fn wake_followers(&self, of: impl Fn(&Topic) -> bool, cause: Cause) {

@@ -5,7 +5,10 @@
 
 mod backoff;
 mod cause;
+mod census;
+mod feeds;
 mod fleet;
+mod heir;
 mod leader;
 mod metrics;
 mod options;
@@ -17,7 +20,7 @@ mod tracked;
 mod watch;
 mod workers;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use kube::api::{Api, ObjectMeta};
@@ -26,12 +29,12 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 pub use options::Options;
-pub use pass::{add_ignored_paths, get_data, policy_of, rejection, spare};
+pub use pass::{add_ignored_paths, get_data, policy_of, rejection, survey};
 
 use self::cause::Cause;
 use self::fleet::Topic;
 use crate::api::Overlay;
-use crate::cluster::{Cluster, ConnectError};
+use crate::cluster::{Cluster, ConnectError, lock};
 use crate::source::{Fetcher, Repository};
 
 /// How long passes in flight may go on after a stop. One that is cut off is safe to redo.
@@ -57,6 +60,8 @@ struct Context {
     cluster: Cluster,
     fetcher: Fetcher,
     fleet: fleet::Fleet,
+    /// Empty unless there are shards.
+    census: census::Census,
     watches: watch::Watches,
     workers: Arc<workers::Workers>,
     metrics: metrics::Metrics,
@@ -80,6 +85,7 @@ pub async fn run(
         cluster: Cluster::new(config.clone())?,
         fetcher: Fetcher::new(options.sources.clone()),
         fleet: fleet::Fleet::default(),
+        census: census::Census::default(),
         watches: watch::Watches::default(),
         workers: workers::Workers::new(options.concurrency.get()),
         metrics: metrics::Metrics::new()?,
@@ -139,10 +145,13 @@ async fn serve(context: &Arc<Context>) -> Result<(), Error> {
         "apiextensions.k8s.io",
         "CustomResourceDefinition",
     );
-    context
-        .stop
-        .run_until_cancelled(watch::overlays(context, &mut tasks))
-        .await;
+    let shards = async {
+        if context.options.watch_selector.is_some() {
+            watch::other_shards(context).await;
+        }
+    };
+    let watches = futures::future::join(watch::overlays(context, &mut tasks), shards);
+    context.stop.run_until_cancelled(watches).await;
     let drained = async { while tasks.join_next().await.is_some() {} };
     if tokio::time::timeout(DRAIN, drained).await.is_err() {
         tracing::warn!(
@@ -152,11 +161,6 @@ async fn serve(context: &Arc<Context>) -> Result<(), Error> {
         tasks.shutdown().await;
     }
     Ok(())
-}
-
-/// No lock here is held across a step that could leave its data half changed.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Within one kind, Kubernetes' resourceVersions are integers that only rise.

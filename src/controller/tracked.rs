@@ -2,13 +2,17 @@
 
 use std::sync::{Arc, Mutex};
 
+use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use tokio::sync::Notify;
 
 use super::cause::{Cause, Causes};
-use super::{lock, version_of};
+use super::feeds::Feeds;
+use super::fleet::Address;
+use super::heir::{self, Heir, Wishes};
+use super::{Options, lock, version_of};
 use crate::api::{self, Overlay};
-use crate::cluster::{Memory, ObjectKey, ObjectRef, Owner};
+use crate::cluster::{Memory, Owner};
 
 /// The annotations that the controller acts on. No others are kept.
 const STEERING: [&str; 4] = [
@@ -17,9 +21,6 @@ const STEERING: [&str; 4] = [
     api::SUSPEND_UNTIL,
     api::SUSPEND_REASON,
 ];
-
-/// Failed renders add up, so they stop at twice what one render may have.
-const MAX_CLAIMS: usize = 10_000;
 
 pub struct Tracked {
     pub owner: Owner,
@@ -39,12 +40,13 @@ struct Shared {
     /// It was seen with the finalizer of `--cascade=orphan`, which the garbage collector soon removes.
     orphans: bool,
     causes: Causes,
+    /// When the first of them came.
+    woken_at: Timestamp,
     /// Those of the pass that has started, until it has recorded its claims.
     rendering: Causes,
     /// A change of it has not been rendered, because of a fault that may pass.
     stumbled: bool,
-    /// Sorted: the objects of a render that has not been applied yet, and of the failed ones since.
-    claims: Vec<ObjectKey>,
+    wishes: Wishes,
 }
 
 impl Tracked {
@@ -67,18 +69,15 @@ impl Tracked {
         } else {
             Cause::Edit
         });
-        let claims = overlay.status.iter().flat_map(|status| &status.claims);
-        let claims = claims.filter_map(|id| ObjectRef::from_inventory(id, ""));
-        let mut claims = Vec::from_iter(claims.map(|object| object.id));
-        claims.sort_unstable();
         let shared = Shared {
             orphans: is_deleted_alone(&overlay),
+            wishes: Wishes::recorded(&overlay),
             overlay: slim(overlay),
             gone: false,
             causes,
+            woken_at: heir::now(),
             rendering: Causes::default(),
             stumbled: false,
-            claims,
         };
         Self {
             owner,
@@ -130,7 +129,11 @@ impl Tracked {
     }
 
     pub fn wake(&self, cause: Cause) {
-        lock(&self.shared).causes.add(cause);
+        let mut shared = lock(&self.shared);
+        if shared.causes == Causes::default() {
+            shared.woken_at = heir::now();
+        }
+        shared.causes.add(cause);
         self.bell.notify_one();
     }
 
@@ -139,34 +142,33 @@ impl Tracked {
     }
 
     /// Starts a pass. What happens from now on causes another.
-    pub fn begin(&self) -> (Arc<Overlay>, Causes) {
+    pub fn begin(&self) -> (Arc<Overlay>, Causes, Timestamp) {
         let mut shared = lock(&self.shared);
         let causes = std::mem::take(&mut shared.causes);
         shared.rendering = causes;
-        (shared.overlay.clone(), causes)
+        (shared.overlay.clone(), causes, shared.woken_at)
     }
 
-    /// Records the objects that it wants and may not have yet.
-    pub fn claim(&self, mut claims: Vec<ObjectKey>) {
-        claims.sort_unstable();
+    pub fn wishes(&self) -> Wishes {
+        lock(&self.shared).wishes.clone()
+    }
+
+    /// Says whether they differ from those before.
+    pub fn replace_wishes(&self, wishes: Wishes) -> bool {
         let mut shared = lock(&self.shared);
-        (shared.claims, shared.rendering, shared.stumbled) = (claims, Causes::default(), false);
+        std::mem::replace(&mut shared.wishes, wishes) != shared.wishes
     }
 
-    /// A failed render shows only a part of what it wants, so the earlier claims stand.
-    pub fn claim_too(&self, more: Vec<ObjectKey>) {
-        let claims = &mut lock(&self.shared).claims;
-        let new = more
-            .into_iter()
-            .filter(|id| claims.binary_search(id).is_err());
-        let new = Vec::from_iter(new.take(MAX_CLAIMS.saturating_sub(claims.len())));
-        claims.extend(new);
-        claims.sort_unstable();
-        claims.dedup();
-    }
-
-    pub fn claimed(&self) -> Vec<ObjectKey> {
-        lock(&self.shared).claims.clone()
+    /// `None` if it takes over nothing.
+    pub fn as_heir(&self, options: &Options) -> Option<Heir> {
+        let overlay = self.overlay();
+        (heir::can_inherit(&overlay) && !self.is_gone()).then(|| Heir {
+            address: Address::of(&self.owner),
+            has_account: heir::has_account(&overlay, options),
+            feeds: Feeds::of(&overlay, overlay.status.as_ref()),
+            wishes: self.wishes(),
+            polled_at: None,
+        })
     }
 
     /// A pass met a setback. If that is `passing` and came before the render, claims are missing.
@@ -189,14 +191,6 @@ impl Tracked {
         let mut causes = shared.causes;
         shared.rendering.iter().for_each(|cause| causes.add(cause));
         causes
-    }
-
-    pub fn has_claims(&self) -> bool {
-        !lock(&self.shared).claims.is_empty()
-    }
-
-    pub fn claims(&self, object: &ObjectKey) -> bool {
-        lock(&self.shared).claims.binary_search(object).is_ok()
     }
 }
 

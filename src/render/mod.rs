@@ -73,6 +73,8 @@ pub struct Outcome {
     pub objects: Vec<Node>,
     /// If an Overlay from the cluster fails to render: the objects of the files that could be read.
     pub attempted: Vec<ObjectId>,
+    /// Some file could not be read, so the render may have objects that `attempted` lacks.
+    pub partly_read: bool,
     /// With [`Options::trace`], how each of `objects` came about.
     pub traces: Vec<Vec<Snapshot>>,
     /// Errors first. Under `strict`, warnings have become errors.

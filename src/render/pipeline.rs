@@ -94,6 +94,7 @@ pub fn render(input: Input, options: &Options, host: &dyn Host) -> Outcome {
                 .extend(options.trace.then_some(resource.trace));
         }
     } else if is_live {
+        outcome.partly_read = !readable;
         outcome.attempted = Vec::from_iter(resources.iter().map(|it| ObjectId::of(&it.node)));
     }
     Outcome {

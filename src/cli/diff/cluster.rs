@@ -100,7 +100,7 @@ fn describe(trial: &Trial, has_overlay: bool, secrets: &[&Secrets]) -> Vec<Diffe
                 note: Some("it stays in the cluster, with no owner".into()),
                 ..Difference::bare(Action::Release, &id)
             }),
-            Fate::Forget => None,
+            Fate::Offer | Fate::Forget => None,
         }
     });
     let rendered =

@@ -47,13 +47,13 @@ pub async fn dry_run(
         ..Policy::default()
     };
     let mut policy = overlay.map_or(forceful, |it| controller::policy_of(&it.spec));
-    let status = subject.live.as_ref().and_then(|it| it.status.as_ref());
-    let entries = status.iter().flat_map(|it| it.entries());
-    let mut inventory =
-        Vec::from_iter(entries.filter_map(|it| ObjectRef::from_inventory(&it.id, &it.v)));
+    let status = subject.live.as_ref().and_then(|it| it.status.clone());
+    let status = status.unwrap_or_default();
+    let entries = status.entries().iter();
+    let inventory = entries.filter_map(|it| ObjectRef::from_inventory(&it.id, &it.v));
     let previous = Previous {
-        inventory: inventory.iter().map(|it| it.id.clone()).collect(),
-        same_render: false,
+        inventory: inventory.map(|it| it.id).collect(),
+        ..Previous::default()
     };
     let mut trial = Trial::default();
     loop {
@@ -81,15 +81,11 @@ pub async fn dry_run(
             policy.adopt_from.extend(unnamed);
             continue;
         }
-        let wanted = BTreeSet::from_iter(trial.objects.iter().map(|it| &it.reference.id));
-        inventory.retain(|object| !wanted.contains(&object.id));
-        match applier.fates(&inventory).await {
+        let prunes = overlay.is_none_or(|it| it.spec.prune);
+        match controller::survey(&applier, &status, &trial.objects, prunes).await {
             Ok(removals) => trial.removals = removals,
             Err(failures) => trial.failures.extend(failures),
         }
-        controller::spare(&mut trial.removals, |_| {
-            overlay.is_some_and(|it| !it.spec.prune)
-        });
         trial.earlier_owners = policy.adopt_from;
         return Ok(trial);
     }

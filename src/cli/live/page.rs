@@ -175,7 +175,7 @@ pub fn plan(plan: &Plan, page: &mut Page) {
         let style = match change.action {
             PlannedAction::Delete | PlannedAction::Recreate => RED,
             PlannedAction::Create => GREEN,
-            PlannedAction::Adopt | PlannedAction::Update => YELLOW,
+            PlannedAction::Adopt | PlannedAction::Release | PlannedAction::Update => YELLOW,
         };
         let action = format!("{:?}", change.action).to_lowercase();
         let note = change.note.as_ref().map(|note| format!(" ({note})"));

@@ -1,15 +1,15 @@
 //! Decides whether a plan may be carried out, and publishes one that may not.
 
-use std::collections::HashSet;
-
 use sha2::{Digest, Sha256};
 
 use super::events::describe_drift;
+use super::inventory;
 use super::rendering::Rendered;
-use super::setback::{Next, Setback, Stage, clip, list};
+use super::setback::{Next, Setback, Stage, clip};
+use super::suspicion::suspicion;
 use crate::api::{self, Drift, Mode, Overlay, OverlayStatus, Plan, PlannedAction, PlannedChange};
 use crate::cluster::{Action, Change, Fate, ObjectKey, Purpose, Removal};
-use crate::doc::counted;
+use crate::doc::{counted, few};
 
 const MAX_CHANGES: usize = 200;
 const MAX_PATHS: usize = 20;
@@ -18,6 +18,8 @@ const MAX_PATH_BYTES: usize = 200;
 pub struct Gate {
     digest: String,
     deletions: Vec<ObjectKey>,
+    /// The objects that stay in the cluster but leave the Overlay.
+    releases: Vec<PlannedChange>,
     approved: bool,
     obstacle: Option<Obstacle>,
 }
@@ -72,6 +74,7 @@ impl Gate {
         Self {
             digest,
             deletions,
+            releases: releases(status, removals),
             approved,
             obstacle,
         }
@@ -104,11 +107,12 @@ impl Gate {
     ) -> Result<(), Setback> {
         let (drifted, mut planned): (Vec<_>, Vec<_>) =
             changes.iter().cloned().partition(|change| change.drift);
-        let waits = !planned.is_empty() || !self.deletions.is_empty();
+        let removals = self.deletions.len() + self.releases.len();
+        let waits = !planned.is_empty() || removals > 0;
         if drift == Drift::Correct {
             planned.extend_from_slice(&drifted);
         }
-        let count = counted(planned.len() + self.deletions.len(), "change");
+        let count = counted(planned.len() + removals, "change");
         let approve = api::approval_advice(&self.digest);
         let (reason, next, mut message) = match &self.obstacle {
             Some(Obstacle::Preview) => (
@@ -117,7 +121,7 @@ impl Gate {
                 format!("{count} previewed in status.plan; nothing was applied"),
             ),
             Some(Obstacle::Prune(suspicion)) => {
-                let objects = list(self.deletions.iter().map(ToString::to_string), ", ");
+                let objects = few(self.deletions.iter().map(ToString::to_string), ", ");
                 (
                     "PruneBlocked",
                     Next::Stalled,
@@ -155,6 +159,7 @@ impl Gate {
             self.deletions
                 .iter()
                 .map(deletion)
+                .chain(self.releases.iter().cloned())
                 .chain(changes.iter().map(planned)),
         );
         changes
@@ -167,6 +172,24 @@ impl Gate {
             changes,
         }
     }
+}
+
+fn releases(status: &OverlayStatus, removals: &[Removal]) -> Vec<PlannedChange> {
+    let offered = inventory::offered(status);
+    let release = |Removal { object, fate }: &Removal| {
+        let note = match fate {
+            Fate::Release => "it stays in the cluster, with no owner",
+            Fate::Offer if !offered.contains_key(&object.id) => "another Overlay takes it over",
+            _ => return None,
+        };
+        Some(PlannedChange {
+            action: PlannedAction::Release,
+            object: object.id.to_string(),
+            paths: Vec::new(),
+            note: Some(note.into()),
+        })
+    };
+    removals.iter().filter_map(release).collect()
 }
 
 fn planned(change: &Change) -> PlannedChange {
@@ -191,52 +214,4 @@ fn planned(change: &Change) -> PlannedChange {
             .collect(),
         note,
     }
-}
-
-/// Why these deletions look more like an accident than a decision, if they do.
-fn suspicion(
-    overlay: &Overlay,
-    status: &OverlayStatus,
-    rendered: &Rendered,
-    deletions: &[ObjectKey],
-) -> Option<String> {
-    if deletions.is_empty() {
-        return None;
-    }
-    let successors = HashSet::<_>::from_iter(
-        rendered
-            .objects
-            .iter()
-            .filter_map(|it| generated_stem(&it.reference.id)),
-    );
-    let superseded = deletions
-        .iter()
-        .filter_map(generated_stem)
-        .filter(|stem| successors.contains(stem))
-        .count();
-    let (count, held) = (
-        deletions.len() - superseded,
-        status.entries().len().saturating_sub(superseded),
-    );
-    let limit = &overlay.spec.prune_limit;
-    if rendered.objects.is_empty() {
-        Some(format!(
-            "the render is empty, which would delete {}",
-            counted(count, "object")
-        ))
-    } else {
-        let excess = || {
-            format!(
-                "deleting {count} of {} is more than pruneLimit {limit} allows",
-                counted(held, "object")
-            )
-        };
-        (!limit.allows(count, held)).then(excess)
-    }
-}
-
-/// What all versions of one generated ConfigMap or Secret have in common.
-fn generated_stem(id: &ObjectKey) -> Option<(&str, &str, &str)> {
-    let stem = crate::render::without_hash(&id.name)?;
-    (id.is("", "ConfigMap") || id.is("", "Secret")).then_some((&id.kind, &id.namespace, stem))
 }

@@ -1,11 +1,11 @@
 //! The conditions, by the rules of kstatus. Nothing here makes a request.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
-use k8s_openapi::jiff::Timestamp;
 
 use super::setback::{Next, Setback, Stage, clip};
 use crate::api::OverlayStatus;
 use crate::api::condition::{APPLIED, HEALTHY, MERGED, READY, RECONCILING, STALLED, SUSPENDED};
+use crate::controller::heir;
 
 pub const SUCCEEDED: &str = "Succeeded";
 pub const PROGRESSING: &str = "Progressing";
@@ -139,7 +139,6 @@ impl Conditions<'_> {
     }
 }
 
-/// In whole seconds, as the API server stores it.
-pub fn now() -> Time {
-    Time(Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default())
+fn now() -> Time {
+    Time(heir::now())
 }

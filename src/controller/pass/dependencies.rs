@@ -6,15 +6,14 @@ use std::sync::Arc;
 use kube::ResourceExt;
 
 use super::Pass;
-use super::inputs::{slot_name, slots};
 use super::setback::{Next, Setback, Stage};
 use crate::api::condition::READY;
-use crate::api::{Mode, Overlay, OverlayStatus};
+use crate::api::{Mode, Overlay};
 use crate::cluster::Owner;
 use crate::controller::cause::Cause;
+use crate::controller::feeds::Feeds;
 use crate::controller::fleet::Address;
 use crate::controller::{describe, version_of};
-use crate::render::Slot;
 
 const NOT_READY: &str = "DependencyNotReady";
 const CYCLE: &str = "DependencyCycle";
@@ -72,30 +71,8 @@ impl Pass<'_, '_> {
 
     /// One commit may change both, and the dependency's part must be applied first.
     fn is_ahead_of(&self, dependency: &Overlay) -> bool {
-        let revision = |status: &OverlayStatus, slot: Slot| {
-            let name = slot_name(slot);
-            status
-                .sources
-                .iter()
-                .find(|source| source.name == name)
-                .map(|source| source.revision.clone())
-        };
-        let Some(their_status) = &dependency.status else {
-            return false;
-        };
-        let (theirs, neighbour) = (
-            slots(dependency),
-            dependency.namespace() == self.overlay.namespace(),
-        );
-        slots(&self.overlay)
-            .into_iter()
-            .filter(|(_, source)| neighbour || source.flux.is_none())
-            .any(|(slot, source)| {
-                let mut shared = theirs.iter().filter(|(_, other)| source.moves_with(other));
-                shared.any(|(their_slot, _)| {
-                    revision(their_status, *their_slot) != revision(&self.status, slot)
-                })
-            })
+        let theirs = Feeds::of(dependency, dependency.status.as_ref());
+        Feeds::of(&self.overlay, Some(&self.status)).diverge(&theirs)
     }
 
     async fn find_cycle(&mut self) -> Result<(), Setback> {

@@ -9,12 +9,13 @@ use kube::api::{Api, ObjectMeta, PostParams};
 use super::Pass;
 use super::conditions::{PROGRESSING, SUCCEEDED, Verdict};
 use super::report::shorten;
-use super::setback::{Next, clip, list};
+use super::setback::{Next, clip};
 use super::store::MANAGER;
 use crate::api::condition::READY;
 use crate::cluster::{Action, Change, Fate, ObjectRef};
 use crate::controller::describe;
 use crate::controller::metrics::Family;
+use crate::doc::few;
 
 const MAX_NOTE: usize = 1024;
 
@@ -44,7 +45,7 @@ impl Tally {
     pub fn describe(&self) -> String {
         match self.is_empty() {
             true => "no object changed".into(),
-            false => list(
+            false => few(
                 self.0
                     .iter()
                     .map(|(action, count)| format!("{count} {action}")),
@@ -202,6 +203,7 @@ impl Pass<'_, '_> {
             let action = match fate {
                 Fate::Delete => "deleted",
                 Fate::Release => "released",
+                Fate::Offer => "kept for another Overlay",
                 Fate::Forget => continue,
             };
             tracing::info!(object = %object.id, "{action}");
@@ -216,10 +218,10 @@ impl Pass<'_, '_> {
 /// `Deployment/prod/web: spec.replicas changed by kubectl-edit; Service/prod/web was deleted`.
 pub fn describe_drift(changes: &[Change]) -> String {
     let line = |change: &Change| {
-        let (object, fields) = (&change.object.id, list(change.fields.iter().cloned(), ", "));
+        let (object, fields) = (&change.object.id, few(change.fields.iter().cloned(), ", "));
         let by = match change.changed_by.is_empty() {
             true => String::new(),
-            false => format!(" by {}", list(change.changed_by.iter().cloned(), ", ")),
+            false => format!(" by {}", few(change.changed_by.iter().cloned(), ", ")),
         };
         match change.action {
             Action::Create => format!("{object} was deleted"),
@@ -227,5 +229,5 @@ pub fn describe_drift(changes: &[Change]) -> String {
             _ => format!("{object}: {fields} changed{by}"),
         }
     };
-    list(changes.iter().map(line), "; ")
+    few(changes.iter().map(line), "; ")
 }

@@ -6,16 +6,18 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use k8s_openapi::jiff::Timestamp;
 use kube::{Api, CustomResourceExt, Resource};
 
-use super::deploy::spare;
+use super::conditions::PROGRESSING;
 use super::events::Tone;
-use super::setback::{Next, Setback};
+use super::moves::Doubt;
+use super::pruning::spare;
+use super::setback::{Next, Setback, Stage};
 use super::writer::Writer;
 use super::{Pass, inventory};
 use crate::api::{self, DeletionPolicy, Mode, Overlay};
-use crate::cluster::Fate;
+use crate::cluster::{Fate, Removal};
 use crate::controller::cause::Cause;
 use crate::controller::{describe, has_code};
-use crate::doc::counted;
+use crate::doc::{counted, few};
 
 /// How long a deleted Overlay waits for rights that it lacks, before it leaves its objects behind.
 /// An API server that has just started refuses everyone until it has read the roles.
@@ -25,7 +27,7 @@ const DISCOVERY_LAG: Duration = Duration::from_secs(1);
 
 impl Pass<'_, '_> {
     pub(super) async fn finalize(&mut self) {
-        self.tracked.claim(Vec::new());
+        self.claim(Vec::new());
         if !self
             .tracked
             .overlay()
@@ -123,11 +125,9 @@ impl Pass<'_, '_> {
         let secrets = self.state.secrets.clone().unwrap_or_default();
         let writer = Writer::new(self.account().await?, &self.overlay.spec, secrets);
         let (mut objects, mut failures) = (inventory::objects(&self.status), Vec::new());
-        if policy != DeletionPolicy::Orphan && !objects.is_empty() {
-            self.let_claims_settle().await?;
-        }
+        let shared = inventory::keys(&self.status, |entry| entry.shared);
         let applier = writer.applier(self.tracked);
-        let mut removals = match applier.fates(&objects).await {
+        let mut removals = match applier.fates(&objects, &shared).await {
             Ok(removals) => removals,
             Err(found) => {
                 objects.retain(|object| {
@@ -136,30 +136,63 @@ impl Pass<'_, '_> {
                         .any(|failure| failure.object.as_ref() == Some(object))
                 });
                 failures = found;
-                applier.fates(&objects).await.unwrap_or_default()
+                applier.fates(&objects, &shared).await.unwrap_or_default()
             }
         };
-        let adopted = inventory::adopted(&self.status);
+        let adopted = inventory::keys(&self.status, |entry| entry.adopted);
         spare(&mut removals, |object| match policy {
-            // The watch may have told of it only during the wait.
-            _ if self.tracked.orphans() => true,
             DeletionPolicy::Orphan => true,
             DeletionPolicy::MirrorPrune => adopted.contains(&object.id),
             DeletionPolicy::Delete => false,
         });
+        self.let_claims_settle(&removals).await?;
+        // The watch may have told of it only during the wait.
+        spare(&mut removals, |_| self.tracked.orphans());
+        let abandoned = self.hold_within_timeout(&mut removals);
         removals.sort_by_key(|removal| removal.fate == Fate::Delete);
         failures.extend(
-            self.remove(&writer, &mut removals)
+            self.remove(&writer, &removals)
                 .await
                 .err()
                 .into_iter()
                 .flatten(),
         );
-        if failures.is_empty() {
-            Ok(None)
-        } else {
-            Err(Setback::rejected(failures, None))
+        if !failures.is_empty() {
+            return Err(Setback::rejected(failures, None));
         }
+        if inventory::offered(&self.status).is_empty() {
+            return Ok(abandoned);
+        }
+        let (holds, timeout) = (self.holds.describe(), &self.overlay.spec.timeout.0);
+        let message = format!("{holds}, for up to spec.timeout ({timeout})");
+        Err(Setback::new(
+            Stage::Apply,
+            PROGRESSING,
+            Next::Retry,
+            message,
+        ))
+    }
+
+    /// An heir may never come. Then what it claims stays with no owner, and this says what that is.
+    fn hold_within_timeout(&mut self, removals: &mut [Removal]) -> Option<String> {
+        let since = *self.state.holding_since.get_or_insert_with(Instant::now);
+        if since.elapsed() < self.overlay.spec.timeout.duration() {
+            self.hold_for_heirs(removals, Doubt::All);
+            return None;
+        }
+        self.hold_for_heirs(removals, Doubt::None);
+        let mut left = Vec::new();
+        for removal in removals.iter_mut().filter(|it| it.fate == Fate::Offer) {
+            removal.fate = Fate::Release;
+            left.push(removal.object.id.to_string());
+        }
+        let (count, objects) = (
+            counted(left.len(), "object"),
+            few(left.iter().cloned(), ", "),
+        );
+        (!left.is_empty()).then(|| {
+            format!("left {count} behind, claimed by an Overlay that has not taken over: {objects}")
+        })
     }
 
     /// The namespace, account or bindings may have gone first, and will not come back.
@@ -174,21 +207,18 @@ impl Pass<'_, '_> {
         let since = self.state.refused_since.unwrap_or_else(Instant::now);
         self.state.refused_since = (hopeless && lasting).then_some(since);
         match hopeless && lasting && since.elapsed() > GRACE {
-            true => Ok(Some(setback.message)),
+            true => {
+                let left = counted(self.status.entries().len(), "object");
+                Ok(Some(format!("left {left} behind: {}", setback.message)))
+            }
             false => Err(setback),
         }
     }
 
-    /// `abandoned` says why some objects could not be dealt with.
+    /// `abandoned` tells of objects that could not be dealt with.
     async fn let_go(&mut self, abandoned: Option<String>) -> Result<(), Setback> {
-        if let Some(cause) = abandoned {
-            let left = counted(self.status.entries().len(), "object");
-            self.announce(
-                Tone::Warning,
-                "Orphaned",
-                &format!("left {left} behind: {cause}"),
-            )
-            .await;
+        if let Some(note) = abandoned {
+            self.announce(Tone::Warning, "Orphaned", &note).await;
         }
         self.set_finalizer(false)
             .await

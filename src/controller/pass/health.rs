@@ -5,19 +5,18 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 
 use super::conditions::{PROGRESSING, SUCCEEDED, UNHEALTHY};
-use super::setback::list;
 use super::writer::Writer;
 use super::{Pass, inventory};
 use crate::api::condition::HEALTHY;
 use crate::cluster::{Health, ObjectRef};
 use crate::controller::cause::Cause;
-use crate::doc::counted;
+use crate::doc::{counted, few};
 
 const AFTER_FAILURE: Duration = Duration::from_secs(5);
 
 impl Pass<'_, '_> {
     pub(super) async fn assess_health(&mut self) {
-        let objects = inventory::objects(&self.status);
+        let objects = inventory::rendered(&self.status);
         let known = self.status.condition(HEALTHY).is_some();
         if objects.is_empty() && self.status.last_applied_revision.is_none() {
             return;
@@ -62,7 +61,7 @@ impl Pass<'_, '_> {
             Health::Progressing(why) | Health::Unhealthy(why) => format!("{}: {why}", object.id),
             Health::Healthy => object.id.to_string(),
         };
-        let message = list(unwell.iter().map(line), "; ");
+        let message = few(unwell.iter().map(line), "; ");
         if unwell.iter().any(|(_, health)| is_failed(health)) {
             return self
                 .conditions()

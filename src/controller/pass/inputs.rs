@@ -11,6 +11,7 @@ use super::setback::Setback;
 use crate::api::{Overlay, Source, SourceStatus};
 use crate::cluster::Account;
 use crate::controller::cause::Cause;
+use crate::controller::feeds::{slot_name, slots};
 use crate::controller::fleet::Topic;
 use crate::files::Location;
 use crate::render::{Data, DataKind, Slot};
@@ -51,19 +52,6 @@ impl Inputs {
         );
         Sha256::digest(serde_json::to_vec(&parts).unwrap_or_default()).into()
     }
-}
-
-pub fn slots(overlay: &Overlay) -> Vec<(Slot, &Source)> {
-    let bases = overlay
-        .spec
-        .bases
-        .iter()
-        .enumerate()
-        .map(|(at, base)| (Slot::Base(at), base));
-    let patches = overlay.spec.patches.iter().enumerate();
-    bases
-        .chain(patches.map(|(at, patch)| (Slot::Patch(at), &patch.source)))
-        .collect()
 }
 
 /// The ConfigMaps and Secrets that hold variables and keys.
@@ -225,10 +213,6 @@ impl Fetch<'_> {
         };
         fetched.map_err(|error| error.to_string())
     }
-}
-
-pub fn slot_name(slot: Slot) -> String {
-    slot.to_string().replacen("spec.", "", 1)
 }
 
 fn source_status(slot: Slot, source: &Source, revision: String) -> SourceStatus {

@@ -1,11 +1,14 @@
 //! The list of an Overlay's objects in its status. An object is on it before it is applied, and
 //! until it is known to be gone, so that no crash leaves an orphan.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::jiff::Timestamp;
 
 use super::setback::{Next, Setback, Stage};
 use crate::api::{Inventory, InventoryEntry, OverlayStatus};
-use crate::cluster::{Action, Change, Object, ObjectKey, ObjectRef};
+use crate::cluster::{Action, Change, Fate, Object, ObjectKey, ObjectRef};
 
 const MAX_OBJECTS: usize = 5000;
 /// etcd takes 1.5 MiB for a whole Overlay, and old and new objects are listed together for a while.
@@ -19,18 +22,42 @@ pub fn objects(status: &OverlayStatus) -> Vec<ObjectRef> {
     status.entries().iter().filter_map(parse).collect()
 }
 
-pub fn adopted(status: &OverlayStatus) -> HashSet<ObjectKey> {
-    let adopted = status.entries().iter().filter(|entry| entry.adopted);
-    adopted.filter_map(parse).map(|object| object.id).collect()
+/// Without those that are only kept for another Overlay.
+pub fn rendered(status: &OverlayStatus) -> Vec<ObjectRef> {
+    let entries = status.entries().iter();
+    let rendered = entries.filter(|entry| entry.left_at.is_none());
+    rendered.filter_map(parse).collect()
+}
+
+/// Those that are kept for another Overlay, with the time when they left the render.
+pub fn offered(status: &OverlayStatus) -> HashMap<ObjectKey, Timestamp> {
+    let offer = |entry: &InventoryEntry| {
+        let left_at = entry.left_at.as_ref()?.0;
+        Some((parse(entry)?.id, left_at))
+    };
+    status.entries().iter().filter_map(offer).collect()
+}
+
+pub fn keys(
+    status: &OverlayStatus,
+    chosen: impl Fn(&InventoryEntry) -> bool,
+) -> HashSet<ObjectKey> {
+    let chosen = status.entries().iter().filter(|entry| chosen(entry));
+    chosen.filter_map(parse).map(|object| object.id).collect()
+}
+
+pub fn entries_mut(status: &mut OverlayStatus) -> impl Iterator<Item = &mut InventoryEntry> {
+    status.inventory.iter_mut().flat_map(|it| &mut it.entries)
 }
 
 /// The ids of the claims that the inventory lacks, as far as they fit in the status.
-pub fn unlisted(status: &OverlayStatus, claims: Vec<ObjectKey>) -> Vec<String> {
+pub fn unlisted(status: &OverlayStatus, claims: &[ObjectKey]) -> Vec<String> {
     if claims.is_empty() {
         return Vec::new();
     }
-    let listed = HashSet::<_>::from_iter(status.entries().iter().map(|entry| &entry.id));
-    let ids = claims.into_iter().map(|id| {
+    let listed = status.entries().iter().filter(|it| it.left_at.is_none());
+    let listed = HashSet::<_>::from_iter(listed.map(|entry| &entry.id));
+    let ids = claims.iter().cloned().map(|id| {
         let version = Default::default();
         ObjectRef { id, version }.inventory_id()
     });
@@ -62,12 +89,12 @@ pub fn check_count(objects: usize) -> Result<(), Setback> {
     ))
 }
 
-/// Adds the objects of a render, and says whether that changed anything.
+/// Adds the objects of a render.
 pub fn extend(
     status: &mut OverlayStatus,
     objects: &[Object],
     changes: &[Change],
-) -> Result<bool, Setback> {
+) -> Result<(), Setback> {
     let mut entries = BTreeMap::from_iter(
         status
             .entries()
@@ -76,12 +103,11 @@ pub fn extend(
     );
     for Object { reference, .. } in objects {
         let entry = entries.entry(reference.inventory_id());
-        entry
-            .or_insert_with_key(|id| InventoryEntry {
-                id: id.clone(),
-                ..InventoryEntry::default()
-            })
-            .v = reference.version.to_string();
+        let entry = entry.or_insert_with_key(|id| InventoryEntry {
+            id: id.clone(),
+            ..InventoryEntry::default()
+        });
+        (entry.v, entry.left_at) = (reference.version.to_string(), None);
     }
     if entries
         .keys()
@@ -97,11 +123,11 @@ pub fn extend(
             message,
         ));
     }
-    let before = status.inventory.replace(Inventory {
+    status.inventory = Some(Inventory {
         entries: entries.into_values().collect(),
     });
     mark_adopted(status, changes);
-    Ok(before.unwrap_or_default().entries != status.entries())
+    Ok(())
 }
 
 /// An object that was once adopted stays so: it was there first, even if it had to be made again.
@@ -109,19 +135,30 @@ pub fn mark_adopted(status: &mut OverlayStatus, changes: &[Change]) {
     let adoptions = changes
         .iter()
         .filter(|change| change.action == Action::Adopt);
-    let ids = HashSet::<_>::from_iter(adoptions.map(|change| change.object.inventory_id()));
-    for entry in status
-        .inventory
-        .iter_mut()
-        .flat_map(|inventory| &mut inventory.entries)
-    {
-        entry.adopted |= ids.contains(&entry.id);
+    let shared =
+        HashMap::<_, _>::from_iter(adoptions.map(|it| (it.object.inventory_id(), it.shared)));
+    for entry in entries_mut(status) {
+        if let Some(shared) = shared.get(&entry.id) {
+            (entry.adopted, entry.shared) = (true, *shared);
+        }
     }
 }
 
-pub fn remove<'a>(status: &mut OverlayStatus, objects: impl Iterator<Item = &'a ObjectRef>) {
-    let ids = HashSet::<_>::from_iter(objects.map(ObjectRef::inventory_id));
+/// Takes off the objects that are gone or no longer ours. Those on offer stay.
+pub fn remove(status: &mut OverlayStatus, done: &[(ObjectRef, Fate)], left_at: Timestamp) {
+    let fates = done
+        .iter()
+        .map(|(object, fate)| (object.inventory_id(), *fate));
+    let fates = HashMap::<_, _>::from_iter(fates);
     if let Some(inventory) = &mut status.inventory {
-        inventory.entries.retain(|entry| !ids.contains(&entry.id));
+        inventory
+            .entries
+            .retain_mut(|entry| match fates.get(&entry.id) {
+                Some(Fate::Offer) => {
+                    entry.left_at.get_or_insert(Time(left_at));
+                    true
+                }
+                fate => fate.is_none(),
+            });
     }
 }

@@ -1,23 +1,28 @@
 //! One reconcile of one Overlay, from its causes to its status.
 
 mod approval;
+mod claims;
 mod conditions;
 mod conflicts;
 mod dependencies;
 mod deploy;
+mod digests;
 mod events;
 mod finalize;
 mod health;
 mod inputs;
 mod inventory;
 mod moves;
+mod pruning;
 mod reading;
 mod rendering;
 mod report;
 mod setback;
+mod settling;
 mod state;
 mod store;
 mod suspension;
+mod suspicion;
 mod writer;
 
 use std::collections::BTreeSet;
@@ -26,7 +31,7 @@ use std::sync::Arc;
 use futures::FutureExt;
 use k8s_openapi::jiff::Timestamp;
 
-pub use deploy::spare;
+pub use pruning::survey;
 pub use reading::get_data;
 pub use setback::rejection;
 pub use state::State;
@@ -47,6 +52,8 @@ pub struct Pass<'p, 's> {
     state: &'p mut State<'s>,
     worker: Option<Worker>,
     causes: Causes,
+    /// When the first of them came.
+    woken_at: Timestamp,
     /// As it was when the pass began.
     overlay: Arc<Overlay>,
     /// What the status will be.
@@ -57,6 +64,8 @@ pub struct Pass<'p, 's> {
     conflicts: Vec<ConflictEntry>,
     /// The changes that are held back.
     plan: Option<Plan>,
+    /// What left the render, and is kept for other Overlays.
+    holds: moves::Holds,
     /// What this pass read or waits for. The Overlay stops following anything else.
     topics: BTreeSet<Topic>,
     /// How many objects were written, drift aside.
@@ -77,19 +86,21 @@ impl<'p, 's> Pass<'p, 's> {
         state: &'p mut State<'s>,
         worker: Worker,
     ) -> Self {
-        let (overlay, causes) = tracked.begin();
+        let (overlay, causes, woken_at) = tracked.begin();
         Self {
             status: overlay.status.clone().unwrap_or_default(),
             worker: Some(worker),
             revision: None,
             conflicts: Vec::new(),
             plan: None,
+            holds: moves::Holds::default(),
             topics: BTreeSet::new(),
             tally: events::Tally::default(),
             context,
             tracked,
             state,
             causes,
+            woken_at,
             overlay,
         }
     }
@@ -101,27 +112,28 @@ impl<'p, 's> Pass<'p, 's> {
             return self.finalize().await;
         }
         if let Some(suspension) = overlay.suspension(Timestamp::now()) {
-            return self.report_suspension(suspension).await;
+            self.report_suspension(suspension).await;
+            return self.claim_while_suspended().await;
         }
         let timer = self.context.metrics.time("total");
         let outcome = self.converge().await;
-        if let Err(setback) = &outcome {
-            self.tracked.stumble(setback.next == Next::Retry);
-        }
-        self.tracked.end_rendering();
+        self.end_rendering(outcome.as_ref().err());
         match outcome {
             Ok(Reach::Unchanged) => drop(timer.stop_and_discard()),
             Ok(Reach::Applied) => self.conclude(None),
             Err(setback) if setback.next == Next::StartOver => {
-                return self
-                    .causes
-                    .iter()
-                    .for_each(|cause| self.tracked.wake(cause));
+                return self.start_over();
             }
             Err(setback) => self.conclude(Some(setback)),
         }
         self.assess_health().await;
         self.report().await;
+    }
+
+    fn start_over(&self) {
+        self.causes
+            .iter()
+            .for_each(|cause| self.tracked.wake(cause));
     }
 
     /// Brings the cluster to the render, or says what stands in the way.

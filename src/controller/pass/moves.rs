@@ -1,198 +1,149 @@
 //! An object that moves from one Overlay to another is handed over, not deleted and made again.
+//!
+//! It is never without an owner. The old one only offers it, and keeps it in the inventory until
+//! the new one has taken it. If that one loses interest first, the old one prunes it after all.
 
-use std::collections::hash_map::Entry;
-use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
-use std::time::Duration;
+use std::collections::BTreeMap;
 
-use smol_str::SmolStr;
-use tokio::time::{sleep, timeout};
+use k8s_openapi::jiff::Timestamp;
 
-use super::Pass;
-use super::deploy::spare;
-use super::inputs::slots;
-use super::inventory;
-use super::setback::{Next, Setback, Stage};
 use super::writer::Writer;
-use crate::api::{Mode, Overlay};
-use crate::cluster::{Fate, ObjectKey, ObjectRef, Removal};
-use crate::controller::Context;
-use crate::controller::cause::Cause;
-use crate::controller::tracked::Tracked;
-use crate::doc::ObjectId;
+use super::{Pass, inventory};
+use crate::cluster::{Fate, ObjectKey, Removal};
+use crate::controller::feeds::Feeds;
+use crate::controller::fleet::{Address, Topic};
+use crate::controller::heir::{Giver, Heir};
+use crate::doc::few;
 
-/// Changes that are made together still reach the API server one after the other.
-const TOGETHER: Duration = Duration::from_secs(1);
-/// The longest that a deletion waits for other Overlays to render.
-const PATIENCE: Duration = Duration::from_secs(30);
-/// How often an Overlay that failed before its render gets to try, before a deletion goes on.
-const TRIES: usize = 5;
-const GLANCE: Duration = Duration::from_millis(50);
-/// A confined Overlay may not write this group.
-const RBAC: &str = "rbac.authorization.k8s.io";
+/// The objects that left the render and are kept, each with the Overlay that it is kept for.
+#[derive(Default)]
+pub struct Holds(BTreeMap<ObjectKey, Hold>);
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Hold {
+    Claimed(Address),
+    Unread(Address),
+}
+
+/// Whose objects are kept for an Overlay that may want them, but has not said so.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Doubt {
+    /// Those that are on offer already. The others count as deletions until they are allowed.
+    Offered,
+    All,
+    None,
+}
+
+impl Holds {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// `keeping ConfigMap/prod/web for the Overlay prod/shop`.
+    pub fn describe(&self) -> String {
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        for (object, hold) in &self.0 {
+            groups.entry(hold).or_default().push(object.to_string());
+        }
+        let line = |(hold, objects): (&Hold, Vec<String>)| {
+            let objects = few(objects.into_iter(), ", ");
+            match hold {
+                Hold::Claimed(heir) => format!("{objects} until the Overlay {heir} takes over"),
+                Hold::Unread(heir) => format!(
+                    "{objects} until the change of the Overlay {heir} has been read, in case of a move"
+                ),
+            }
+        };
+        format!("keeping {}", few(groups.into_iter().map(line), "; "))
+    }
+}
 
 impl Pass<'_, '_> {
-    /// Before deleting, gives each Overlay that may want the objects the time to say so.
-    pub(super) async fn let_claims_settle(&mut self) -> Result<(), Setback> {
-        let (context, overlay) = (self.context, self.overlay.clone());
-        let held = inventory::objects(&self.status).into_iter();
-        let held = HashSet::from_iter(held.map(|object| object.id.namespace));
-        // They would see the same commit only at their next poll.
-        for other in self.others() {
-            if share_a_source(&overlay, &other.overlay()) {
-                other.wake(Cause::Poll);
-            }
-        }
-        let settled = timeout(PATIENCE, settle(context, &overlay, &held));
-        if self.aside(settled).await?.is_err() && context.fleet.is_listing() {
-            let message =
-                "cannot list the other Overlays, which may want the objects that this one deletes";
-            return Err(Setback::new(
-                Stage::Apply,
-                "ApplyFailed",
-                Next::Retry,
-                message,
-            ));
-        }
-        Ok(())
-    }
-
-    /// Claims the objects of a render that failed, so that a mistake made in the course of a move
-    /// does not cost them.
-    pub(super) async fn claim_unprepared(&self, objects: &[ObjectId]) {
-        if self.overlay.spec.mode == Mode::Preview {
+    /// Turns the deletion of each object that another Overlay wants, or may want, into an offer.
+    pub(super) fn hold_for_heirs(&mut self, removals: &mut [Removal], doubt: Doubt) {
+        let doomed = removals.iter().filter(|it| it.fate == Fate::Delete);
+        let doomed = Vec::from_iter(doomed.map(|it| &it.object.id));
+        if doomed.is_empty() {
             return;
         }
-        let home = self.tracked.owner.namespace.as_str();
-        let confined = !has_account(self.context, &self.overlay);
-        let (mut scopes, mut claims) = (HashMap::new(), Vec::new());
-        for object in objects {
-            let (group, kind) = (object.group(), object.kind.as_str());
-            let namespaced = match scopes.entry((group, kind)) {
-                Entry::Occupied(known) => *known.get(),
-                Entry::Vacant(unknown) => {
-                    *unknown.insert(match self.context.cluster.resource(group, kind).await {
-                        Ok(served) => served.map(|(_, namespaced)| namespaced),
-                        Err(_) => Some(!object.namespace.is_empty()),
-                    })
-                }
-            };
-            let namespace = match namespaced {
-                // No object of that kind exists.
-                None => continue,
-                Some(false) => "",
-                Some(true) if object.namespace.is_empty() => home,
-                Some(true) => &object.namespace,
-            };
-            if !confined || (namespace == home && group != RBAC) {
-                claims.push(ObjectKey {
-                    group: group.into(),
-                    kind: kind.into(),
-                    namespace: namespace.into(),
-                    name: object.name.clone(),
-                });
+        // Follow and then look again, so that no change of an heir's mind is missed.
+        let holds = loop {
+            let holds = self.find_holds(&doomed, doubt);
+            let followed = self.topics.len();
+            for Hold::Claimed(heir) | Hold::Unread(heir) in holds.values() {
+                self.follow(Topic::Wishes(heir.clone()), 0);
+            }
+            if self.topics.len() == followed {
+                break holds;
+            }
+        };
+        for removal in removals {
+            if holds.contains_key(&removal.object.id) {
+                removal.fate = Fate::Offer;
             }
         }
-        self.tracked.claim_too(claims);
+        self.holds.0.extend(holds);
     }
 
-    /// Overlays that swap objects each wait for the other. Releasing deletes nothing, so it need
-    /// not wait for this one's apply. What fails here is tried again with the rest.
-    pub(super) async fn hand_over(&mut self, writer: &Writer, mut removals: Vec<Removal>) {
-        let claimants = self.claimants();
+    /// Overlays that swap objects each wait for the other. An offer deletes nothing, so it need not
+    /// wait for this one's apply. What fails here is tried again with the rest.
+    pub(super) async fn offer_early(&mut self, writer: &Writer, mut removals: Vec<Removal>) {
+        let heirs = self.heirs();
         removals.retain(|removal| {
-            claimants
-                .iter()
-                .any(|other| other.claims(&removal.object.id))
+            removal.fate != Fate::Delete
+                && heirs.iter().any(|it| it.wishes.claims(&removal.object.id))
         });
-        spare(&mut removals, |_| true);
-        self.remove(writer, &mut removals).await.ok();
+        self.remove(writer, &removals).await.ok();
     }
 
-    pub(super) fn spare_claimed(&self, removals: &mut [Removal]) {
-        if !removals.is_empty() {
-            let claimants = self.claimants();
-            spare(removals, |object| {
-                claimants.iter().any(|other| other.claims(&object.id))
-            });
-        }
-    }
-
-    pub(super) fn wake_claimants(&self, released: &[(ObjectRef, Fate)]) {
-        let waits =
-            |other: &&Arc<Tracked>| released.iter().any(|(object, _)| other.claims(&object.id));
-        self.claimants()
-            .iter()
-            .filter(waits)
-            .for_each(|other| other.wake(Cause::Unblocked));
-    }
-
-    /// An Overlay whose plan waits to delete objects that this one wants can release them instead.
-    pub(super) fn announce_claims<'a>(&self, wanted: impl Iterator<Item = &'a ObjectRef>) {
-        let wanted = HashSet::<_>::from_iter(wanted.map(|object| object.id.to_string()));
-        if wanted.is_empty() || !(self.causes.bring_news() || self.causes.has(Cause::Poll)) {
-            return;
-        }
-        for other in self.others() {
-            let overlay = other.overlay();
-            let plan = overlay.status.iter().flat_map(|status| &status.plan);
-            if plan
-                .flat_map(|plan| &plan.changes)
-                .any(|change| wanted.contains(&change.object))
-            {
-                other.wake(Cause::Unblocked);
+    fn find_holds(&self, doomed: &[&ObjectKey], doubt: Doubt) -> BTreeMap<ObjectKey, Hold> {
+        let (heirs, giver) = (self.heirs(), self.as_giver());
+        let (offered, changed_at) = (inventory::offered(&self.status), self.changed_at());
+        let hold = |object: &ObjectKey| {
+            if let Some(heir) = heirs.iter().find(|heir| heir.wishes.claims(object)) {
+                return Some(Hold::Claimed(heir.address.clone()));
             }
+            let left_at = match (doubt, offered.get(object)) {
+                (Doubt::None, _) | (Doubt::Offered, None) => return None,
+                (_, left_at) => left_at.copied().unwrap_or(changed_at),
+            };
+            let heir = heirs.iter().find(|it| it.may_want(object, left_at, &giver));
+            heir.map(|heir| Hold::Unread(heir.address.clone()))
+        };
+        let held = |object: &&ObjectKey| Some(((*object).clone(), hold(object)?));
+        doomed.iter().filter_map(held).collect()
+    }
+
+    /// The Overlays that may hold anything up, in an order that keeps messages the same.
+    fn heirs(&self) -> Vec<Heir> {
+        let (context, giver) = (self.context, self.as_giver());
+        let has_wishes = |heir: &Heir| heir.wishes != Default::default();
+        let mut heirs = context
+            .census
+            .heirs(|heir| has_wishes(heir) || heir.feeds.diverge(&giver.feeds));
+        heirs.retain(|heir| context.fleet.get(&heir.address).is_none());
+        let others = context.fleet.others(&self.tracked.owner).into_iter();
+        let wishing = others.filter(|other| other.wishes() != Default::default());
+        heirs.extend(wishing.filter_map(|other| other.as_heir(&context.options)));
+        heirs.sort_unstable_by(|left, right| left.address.cmp(&right.address));
+        heirs
+    }
+
+    pub(super) fn as_giver(&self) -> Giver<'_> {
+        Giver {
+            namespace: &self.tracked.owner.namespace,
+            feeds: Feeds::of(&self.overlay, Some(&self.status)),
+            interval: self.overlay.spec.interval.duration(),
         }
     }
 
-    fn claimants(&self) -> Vec<Arc<Tracked>> {
-        self.others()
-            .into_iter()
-            .filter(|other| other.has_claims())
-            .collect()
+    /// When the change came that this pass carries out. It may have waited or failed since.
+    pub(super) fn changed_at(&self) -> Timestamp {
+        let newest = self.status.history.first();
+        let first_seen = newest.filter(|it| Some(&it.revision) == self.revision.as_ref());
+        let first_seen = first_seen.filter(|_| self.revision != self.status.last_applied_revision);
+        let recorded = self.overlay.metadata.deletion_timestamp.as_ref();
+        let recorded = recorded.or(first_seen.map(|it| &it.time));
+        recorded.map_or(self.woken_at, |time| time.0)
     }
-
-    fn others(&self) -> Vec<Arc<Tracked>> {
-        let mut all = self.context.fleet.all();
-        all.retain(|other| other.owner != self.tracked.owner);
-        all
-    }
-}
-
-/// Waits until every other Overlay that can write to the `held` namespaces has rendered its news.
-async fn settle(context: &Context, ours: &Overlay, held: &HashSet<SmolStr>) {
-    let may_take = |other: &Arc<Tracked>| {
-        let theirs = other.overlay();
-        theirs.metadata.uid != ours.metadata.uid
-            && (has_account(context, &theirs) || held.contains(other.owner.namespace.as_str()))
-    };
-    let is_behind = |other: &Arc<Tracked>| {
-        let causes = other.unrendered();
-        let sees_same_commit = || causes.has(Cause::Poll) && share_a_source(ours, &other.overlay());
-        !other.is_gone() && (causes.bring_news() || sees_same_commit())
-    };
-    sleep(TOGETHER).await;
-    context.fleet.listed().await;
-    let mut heirs = context.fleet.all();
-    heirs.retain(may_take);
-    for tries_left in (0..TRIES).rev() {
-        for heir in &heirs {
-            while is_behind(heir) {
-                sleep(GLANCE).await;
-            }
-        }
-        heirs.retain(|heir| tries_left > 0 && heir.has_stumbled());
-        heirs.iter().for_each(|heir| heir.wake(Cause::Input));
-    }
-}
-
-fn has_account(context: &Context, overlay: &Overlay) -> bool {
-    overlay.spec.service_account_name.is_some() || context.options.default_service_account.is_some()
-}
-
-fn share_a_source(ours: &Overlay, theirs: &Overlay) -> bool {
-    let theirs = slots(theirs);
-    slots(ours)
-        .iter()
-        .any(|(_, source)| theirs.iter().any(|(_, other)| source.moves_with(other)))
 }

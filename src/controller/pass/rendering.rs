@@ -9,11 +9,10 @@ use super::inputs::Inputs;
 use super::setback::{Next, Setback, Stage};
 use super::writer::{Writer, add_ignored_paths};
 use super::{Pass, inventory};
-use crate::api::{Mode, SourceStatus};
+use crate::api::SourceStatus;
 use crate::cluster::{self, Object};
 use crate::controller::lock;
-
-use crate::doc::{ObjectId, Secrets, SourceMap, split_api_version};
+use crate::doc::{Node, ObjectId, SourceMap, split_api_version};
 use crate::files::Location;
 use crate::render::{self, Data, DataKind, Helm, Host, HostError, Outcome, Slot};
 use crate::source::mask_url;
@@ -24,6 +23,8 @@ pub struct Rendered {
     pub objects: Vec<Object>,
     pub revision: String,
     pub writer: Writer,
+    /// Empty unless the render has secret values, which no digest may let anybody guess.
+    pub salt: String,
     sources: SourceMap,
 }
 
@@ -69,7 +70,9 @@ impl Pass<'_, '_> {
         for version in BTreeSet::from_iter(versions) {
             self.follow_group(split_api_version(version).0);
         }
-        self.claim_unprepared(&outcome.attempted).await;
+        if !outcome.succeeded() {
+            self.claim_outcome(&outcome).await;
+        }
         self.record_merge(&outcome.reports)?;
         inventory::check_count(outcome.objects.len())?;
 
@@ -79,35 +82,34 @@ impl Pass<'_, '_> {
             secrets,
             ..
         } = outcome;
-        let revision = revision_of(&objects, &inputs, &secrets);
+        let uids = inputs.objects.values().map(|(uid, _)| uid.as_str());
+        let salt = String::from_iter(uids.filter(|_| !secrets.is_empty()));
+        let revision = revision_of(&objects, &salt);
         self.revision = Some(revision.clone());
         let writer = Writer::new(inputs.account, &self.overlay.spec, secrets);
         let named = Vec::from_iter(objects.iter().map(ObjectId::of));
         let prepared = writer.applier(self.tracked).prepare(objects).await;
         if prepared.is_err() {
-            self.claim_unprepared(&named).await;
+            self.claim_too(self.locate(&named).await, false);
         }
         let mut objects =
             prepared.map_err(|failures| Setback::rejected(failures, Some(&sources)))?;
         // So that no other Overlay deletes them before this one can take them.
-        let wanted = objects
-            .iter()
-            .filter(|_| self.overlay.spec.mode != Mode::Preview);
-        self.tracked
-            .claim(wanted.map(|object| object.reference.id.clone()).collect());
+        self.claim(objects.iter().map(|it| it.reference.id.clone()).collect());
         add_ignored_paths(&mut objects, &self.overlay.spec)
             .map_err(|cause| Setback::new(Stage::Apply, "ApplyFailed", Next::Stalled, cause))?;
         Ok(Rendered {
             objects,
             revision,
             writer,
+            salt,
             sources,
         })
     }
 
     /// A render finds remote bases as it goes. Waiting for them there would hold a thread and a
     /// worker, so they are fetched in between and the render is made again.
-    async fn merge(&mut self, mut inputs: Inputs) -> Result<(Inputs, Outcome), Setback> {
+    pub(super) async fn merge(&mut self, mut inputs: Inputs) -> Result<(Inputs, Outcome), Setback> {
         loop {
             let (owner, overlay) = (self.tracked.owner.clone(), self.overlay.clone());
             let flags = &self.context.options;
@@ -170,15 +172,8 @@ impl Pass<'_, '_> {
     }
 }
 
-/// The digest of a render. With secret values in it, it is salted so that they cannot be guessed.
-fn revision_of(objects: &[crate::doc::Node], inputs: &Inputs, secrets: &Secrets) -> String {
-    let mut digest = Sha256::new();
-    if !secrets.is_empty() {
-        inputs
-            .objects
-            .values()
-            .for_each(|(uid, _)| digest.update(uid));
-    }
+fn revision_of(objects: &[Node], salt: &str) -> String {
+    let mut digest = Sha256::new_with_prefix(salt);
     for object in objects {
         digest.update(serde_json::to_vec(object).unwrap_or_default());
     }

@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
-use super::Pass;
-use super::conditions::{Conditions, PROGRESSING, SUCCEEDED, Verdict, now};
-use super::inputs::slots;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+
+use super::conditions::{Conditions, PROGRESSING, SUCCEEDED, Verdict};
 use super::setback::{Next, Setback, Stage, clip};
+use super::{Pass, inventory};
 use crate::api::condition::{APPLIED, HEALTHY, READY, SUSPENDED};
 use crate::api::{self, HistoryEntry, OverlayStatus};
 use crate::controller::cause::Cause;
+use crate::controller::feeds::slots;
 use crate::controller::metrics::Family;
 use crate::doc::counted;
 
@@ -86,10 +88,11 @@ impl Pass<'_, '_> {
             }
             None => {
                 let revision = self.status.short_revision.clone().unwrap_or_default();
-                let message = format!(
-                    "applied {} at {revision}",
-                    counted(self.status.entries().len(), "object")
-                );
+                let objects = counted(inventory::rendered(&self.status).len(), "object");
+                let mut message = format!("applied {objects} at {revision}");
+                if !self.holds.is_empty() {
+                    message += &format!("; {}", self.holds.describe());
+                }
                 self.conditions()
                     .set(APPLIED, Some(true), SUCCEEDED, &message);
                 Verdict::Applied
@@ -183,7 +186,7 @@ impl Pass<'_, '_> {
                     0,
                     HistoryEntry {
                         revision,
-                        time: now(),
+                        time: Time(self.woken_at),
                         outcome,
                         sources,
                     },

@@ -2,10 +2,7 @@
 
 use crate::api::ConflictEntry;
 use crate::cluster::{Failure, Retry};
-use crate::doc::{Reason, Report, SourceMap};
-
-/// How many items a message lists before it only counts the rest.
-const LISTED: usize = 5;
+use crate::doc::{Reason, Report, SourceMap, few};
 
 #[derive(Debug)]
 pub struct Setback {
@@ -93,7 +90,7 @@ impl Setback {
             Some(place) => format!("{place}: {failure}"),
             None => failure.to_string(),
         };
-        let mut message = list(failures.iter().map(line), "; ");
+        let mut message = few(failures.iter().map(line), "; ");
         if let Some(hint) = failures.first().and_then(|failure| failure.hint.as_ref()) {
             message += &format!(" (hint: {hint})");
         }
@@ -133,16 +130,6 @@ pub fn rejection(failure: Failure, sources: Option<&SourceMap>) -> ConflictEntry
 
 fn place(failure: &Failure, sources: Option<&SourceMap>) -> Option<String> {
     Some(sources?.describe(failure.origin?)).filter(|place| !place.is_empty())
-}
-
-/// The first few items, and how many more there are.
-pub fn list(items: impl IntoIterator<Item = String>, separator: &str) -> String {
-    let mut items = items.into_iter();
-    let shown = Vec::from_iter(items.by_ref().take(LISTED)).join(separator);
-    match items.count() {
-        0 => shown,
-        more => format!("{shown} and {more} more"),
-    }
 }
 
 /// At most `limit` bytes: the API server refuses a whole status or Event over one long text.

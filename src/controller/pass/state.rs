@@ -7,13 +7,14 @@ use std::time::Instant;
 
 use super::Pass;
 use super::conditions::{PROGRESSING, Verdict};
-use super::inputs::{settings, slots};
+use super::inputs::settings;
 use crate::api::condition::READY;
 use crate::api::{FluxKind, Overlay, Source};
 use crate::cluster::ObjectKey;
 use crate::controller::Context;
 use crate::controller::backoff::Backoff;
 use crate::controller::cause::Cause;
+use crate::controller::feeds::slots;
 use crate::controller::fleet::{Address, Topic};
 use crate::controller::metrics::Series;
 use crate::controller::task::Alarms;
@@ -44,6 +45,8 @@ pub struct State<'s> {
     pub(super) secrets: Option<Secrets>,
     /// Since when every attempt to finalize the Overlay has been refused.
     pub(super) refused_since: Option<Instant>,
+    /// When the Overlay's deletion first came to wait for others to take objects over.
+    pub(super) holding_since: Option<Instant>,
     following: Following<'s>,
 }
 
@@ -78,6 +81,7 @@ impl<'s> State<'s> {
             conflicts: None,
             secrets: None,
             refused_since: None,
+            holding_since: None,
             following,
         }
     }

@@ -1,5 +1,6 @@
 //! The controller's writes to the Overlay itself.
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
 
@@ -18,7 +19,9 @@ impl Pass<'_, '_> {
     pub(super) async fn write_status(&self, status: &mut OverlayStatus) -> Result<(), String> {
         status.observed_generation = self.overlay.metadata.generation;
         status.object_count = Some(status.entries().len() as i64);
-        status.claims = inventory::unlisted(status, self.tracked.claimed());
+        let wishes = self.tracked.wishes();
+        status.claims = inventory::unlisted(status, &wishes.claims);
+        status.unread_since = wishes.unread_since.map(Time);
         status.conflict_count.get_or_insert(0);
         if self.tracked.overlay().status.as_ref() == Some(status) {
             return Ok(());

@@ -1,4 +1,4 @@
-//! A pass over a suspended Overlay, which only says so.
+//! A pass over a suspended Overlay, which says so and keeps its claims up to date.
 
 use std::time::Duration;
 
@@ -6,7 +6,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::Pass;
 use super::events::Tone;
-use super::setback::clip;
+use super::setback::{Next, clip};
 use crate::api::Suspension;
 use crate::api::condition::{READY, RECONCILING, SUSPENDED};
 use crate::controller::cause::Cause;
@@ -18,10 +18,6 @@ impl Pass<'_, '_> {
     pub(super) async fn report_suspension(&mut self, suspension: Suspension<'_>) {
         self.state.forget_verdict();
         self.state.alarms = Default::default();
-        // Its claims stand, but no deletion need wait for a render that will not come.
-        self.tracked.stumble(false);
-        self.tracked.end_rendering();
-        self.unfollow_the_rest();
         let left = suspension.until.map(|until| {
             Duration::try_from(until.duration_since(Timestamp::now())).unwrap_or_default()
         });
@@ -52,5 +48,26 @@ impl Pass<'_, '_> {
         if self.publish().await && is_news {
             self.announce(Tone::Normal, SUSPENDED, &message).await;
         }
+    }
+
+    /// An object may be moved to an Overlay while that is suspended.
+    pub(super) async fn claim_while_suspended(&mut self) {
+        // No retry will come, so no deletion need wait for one.
+        self.tracked.stumble(false);
+        if !self.causes.bring_news() && !self.causes.has(Cause::Poll) {
+            return;
+        }
+        let merged = match self.read_inputs().await {
+            Ok(inputs) => self.merge(inputs).await,
+            Err(setback) => Err(setback),
+        };
+        match &merged {
+            Ok((_, outcome)) => self.claim_outcome(outcome).await,
+            Err(setback) if setback.next == Next::StartOver => return self.start_over(),
+            Err(_) => self.claim_too(Vec::new(), true),
+        }
+        self.tracked.end_rendering();
+        self.unfollow_the_rest();
+        self.publish().await;
     }
 }

@@ -28,7 +28,7 @@ pub async fn watch(
     context: &Arc<Context>,
     kind: &Kind,
     api: MetadataApi,
-    pause: &mut Pause,
+    pause: &mut Pause<'_>,
 ) -> String {
     let mut version = match timeout(SILENCE, api.list(&ListParams::default().limit(1))).await {
         Ok(Ok(list)) => list.metadata.resource_version.unwrap_or_default(),
@@ -53,7 +53,7 @@ async fn follow(
     kind: &Kind,
     api: &MetadataApi,
     version: &mut String,
-    pause: &mut Pause,
+    pause: &mut Pause<'_>,
 ) -> kube::Result<()> {
     let Ok(events) = timeout(SILENCE, api.watch(&WatchParams::default(), version)).await else {
         return Ok(());

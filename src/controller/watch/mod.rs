@@ -3,10 +3,11 @@
 mod inputs;
 mod objects;
 mod overlays;
+mod shards;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use kube::api::{Api, DynamicObject};
 use kube::core::PartialObjectMeta;
@@ -14,6 +15,7 @@ use smol_str::SmolStr;
 use tokio::sync::Notify;
 
 pub use overlays::overlays;
+pub use shards::other_shards;
 
 use super::backoff::Backoff;
 use super::{Context, lock};
@@ -36,9 +38,20 @@ struct Kind {
     kind: SmolStr,
 }
 
-/// The metadata watches: one for each kind and role, started when an Overlay first needs it.
 #[derive(Default)]
-pub struct Watches(Mutex<HashMap<(Kind, Role), Arc<Notify>>>);
+pub struct Watches {
+    /// The metadata watches: one for each kind and role, started when an Overlay first needs it.
+    started: Mutex<HashMap<(Kind, Role), Arc<Notify>>>,
+    /// The end of the latest pause of a watch on Overlays or their inputs.
+    deaf_until: Mutex<Option<Instant>>,
+}
+
+impl Watches {
+    /// Whether no watch that brings an Overlay's changes has been broken in the last `span`.
+    pub fn have_listened_for(&self, span: Duration) -> bool {
+        lock(&self.deaf_until).is_none_or(|until| until + span < Instant::now())
+    }
+}
 
 impl Context {
     pub fn watch(self: &Arc<Self>, role: Role, group: &str, kind: &str) {
@@ -46,7 +59,7 @@ impl Context {
             group: group.into(),
             kind: kind.into(),
         };
-        let mut watches = lock(&self.watches.0);
+        let mut watches = lock(&self.watches.started);
         let needed = watches.entry((kind.clone(), role)).or_insert_with(|| {
             let needed = Arc::new(Notify::new());
             let watch = keep_watching(self.clone(), kind, role, needed.clone());
@@ -59,7 +72,10 @@ impl Context {
 
 /// A kind's versions come and go with its CRD, so it is looked up again whenever its watch ends.
 async fn keep_watching(context: Arc<Context>, kind: Kind, role: Role, needed: Arc<Notify>) {
-    let mut pause = Pause::default();
+    let mut pause = match role {
+        Role::Inputs => Pause::holding_deletions(&context.watches),
+        Role::Objects => Pause::default(),
+    };
     loop {
         let error = match kind.api(&context).await {
             Ok(Some(api)) => match role {
@@ -113,23 +129,37 @@ impl Kind {
 
 /// The wait before a watch that failed tries again.
 #[derive(Default)]
-struct Pause(Backoff);
+struct Pause<'a> {
+    backoff: Backoff,
+    deafens: Option<&'a Watches>,
+}
 
-impl Pause {
+impl<'a> Pause<'a> {
+    /// For a watch that may bring the other half of a move.
+    fn holding_deletions(watches: &'a Watches) -> Self {
+        Self {
+            backoff: Backoff::default(),
+            deafens: Some(watches),
+        }
+    }
+
     async fn after(&mut self, kind: &str, error: &str) {
         // One failure is routine: watches expire, and API servers restart.
-        if self.0.failures() == 3 || self.0.failures() % 60 == 59 {
+        if self.backoff.failures() == 3 || self.backoff.failures() % 60 == 59 {
             tracing::warn!(kind, error, "cannot watch; still trying");
         }
-        tokio::time::sleep(
-            self.0
-                .next(Duration::from_millis(100), Duration::from_secs(5)),
-        )
-        .await;
+        let wait = self
+            .backoff
+            .next(Duration::from_millis(100), Duration::from_secs(5));
+        if let Some(watches) = self.deafens {
+            let mut until = lock(&watches.deaf_until);
+            *until = until.max(Some(Instant::now() + wait));
+        }
+        tokio::time::sleep(wait).await;
     }
 
     fn reset(&mut self) {
-        self.0.reset();
+        self.backoff.reset();
     }
 }
 

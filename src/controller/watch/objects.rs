@@ -6,12 +6,13 @@ use std::pin::pin;
 use std::sync::{Arc, Weak};
 
 use futures::StreamExt;
+use kube::ResourceExt;
 use kube::api::ObjectMeta;
 use kube::runtime::watcher::{self, Event};
 
 use super::{Kind, MetadataApi, Pause, explain};
 use crate::api::Drift;
-use crate::cluster::{NAME_LABEL, NAMESPACE_LABEL, Noticed, ObjectKey};
+use crate::cluster::{LEAVING_LABEL, NAME_LABEL, NAMESPACE_LABEL, Noticed, ObjectKey};
 use crate::controller::Context;
 use crate::controller::cause::Cause;
 use crate::controller::fleet::Address;
@@ -21,7 +22,12 @@ use crate::controller::tracked::Tracked;
 const PAGE: u32 = 50;
 
 /// Returns when the kind's version is no longer served.
-pub async fn watch(context: &Context, kind: &Kind, api: MetadataApi, pause: &mut Pause) -> String {
+pub async fn watch(
+    context: &Context,
+    kind: &Kind,
+    api: MetadataApi,
+    pause: &mut Pause<'_>,
+) -> String {
     let config = watcher::Config::default()
         .labels(NAME_LABEL)
         .page_size(PAGE);
@@ -62,6 +68,9 @@ pub async fn watch(context: &Context, kind: &Kind, api: MetadataApi, pause: &mut
                             .observe(&tracked.owner, &key, &object.metadata),
                     );
                 }
+                if object.labels().contains_key(LEAVING_LABEL) {
+                    context.fleet.vacated(key);
+                }
                 pause.reset();
             }
             Ok(Event::InitDone) => {
@@ -78,6 +87,8 @@ pub async fn watch(context: &Context, kind: &Kind, api: MetadataApi, pause: &mut
                         tracked.memory.observe_deleted(&key, Some(metadata)),
                     );
                 }
+                // Also when it only lost the owner labels.
+                context.fleet.vacated(key);
             }
             Err(error) => match explain(&error) {
                 (message, true) => return message,

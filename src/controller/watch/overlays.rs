@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::pin::pin;
 use std::sync::Arc;
 
-use futures::StreamExt;
+use futures::{Stream, StreamExt};
 use kube::ResourceExt;
 use kube::runtime::watcher::{self, Event};
 use tokio::task::JoinSet;
@@ -21,14 +21,8 @@ const PAGE: u32 = 100;
 
 /// Runs until it is dropped.
 pub async fn overlays(context: &Arc<Context>, tasks: &mut JoinSet<()>) {
-    let api = match &context.options.watch_namespace {
-        Some(namespace) => context.overlays(namespace),
-        None => kube::Api::all(context.cluster.client()),
-    };
-    let mut config = watcher::Config::default().page_size(PAGE);
-    config.label_selector = context.options.watch_selector.clone();
-    let mut events = pin!(watcher::watcher(api, config));
-    let (mut pause, mut listed) = (Pause::default(), HashSet::new());
+    let mut events = pin!(events(context, context.options.watch_selector.clone()));
+    let (mut pause, mut listed) = (Pause::holding_deletions(&context.watches), HashSet::new());
     while let Some(event) = events.next().await {
         match event {
             Ok(Event::Init) => {
@@ -73,6 +67,19 @@ pub async fn overlays(context: &Arc<Context>, tasks: &mut JoinSet<()>) {
     }
 }
 
+pub(super) fn events(
+    context: &Context,
+    selector: Option<String>,
+) -> impl Stream<Item = watcher::Result<Event<Overlay>>> + use<> {
+    let api = match &context.options.watch_namespace {
+        Some(namespace) => context.overlays(namespace),
+        None => kube::Api::all(context.cluster.client()),
+    };
+    let mut config = watcher::Config::default().page_size(PAGE);
+    config.label_selector = selector;
+    watcher::watcher(api, config)
+}
+
 fn track(context: &Arc<Context>, overlay: Overlay, tasks: &mut JoinSet<()>) {
     let owner = owner(&overlay);
     match context.fleet.get(&Address::of(&owner)) {
@@ -87,7 +94,7 @@ fn track(context: &Arc<Context>, overlay: Overlay, tasks: &mut JoinSet<()>) {
     }
 }
 
-fn owner(overlay: &Overlay) -> Owner {
+pub(super) fn owner(overlay: &Overlay) -> Owner {
     Owner {
         namespace: overlay.namespace().unwrap_or_default(),
         name: overlay.name_any(),

@@ -1,0 +1,115 @@
+//! What an Overlay may want of the objects that another one lets go of.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
+
+use super::feeds::Feeds;
+use super::fleet::Address;
+use super::options::Options;
+use crate::api::condition::APPLIED;
+use crate::api::{Mode, Overlay};
+use crate::cluster::{ObjectKey, ObjectRef};
+
+/// Changes that are made together still reach the API server one after the other.
+pub const TOGETHER: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Wishes {
+    /// Sorted: the objects of a render that has not been applied yet, and of the failed ones since.
+    pub claims: Arc<[ObjectKey]>,
+    /// Since when a part of its inputs cannot be read, so that it may want more than it claims.
+    pub unread_since: Option<Timestamp>,
+}
+
+/// Another Overlay, of this shard or any.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Heir {
+    pub address: Address,
+    /// It is not confined to its namespace.
+    pub has_account: bool,
+    pub feeds: Feeds,
+    pub wishes: Wishes,
+    /// If another shard polls for it: when it was last seen to reach a revision.
+    pub polled_at: Option<Timestamp>,
+}
+
+/// The Overlay that lets go.
+pub struct Giver<'a> {
+    pub namespace: &'a str,
+    pub feeds: Feeds,
+    pub interval: Duration,
+}
+
+impl Wishes {
+    /// As far as the status tells.
+    pub fn recorded(overlay: &Overlay) -> Self {
+        let Some(status) = overlay.status.as_ref().filter(|_| can_inherit(overlay)) else {
+            return Self::default();
+        };
+        // An object is in the inventory before it is taken.
+        let unapplied = status
+            .condition(APPLIED)
+            .is_none_or(|it| it.status != "True");
+        let listed = status.entries().iter();
+        let listed = listed.filter(|entry| unapplied && entry.left_at.is_none());
+        let ids = status.claims.iter().chain(listed.map(|entry| &entry.id));
+        let claims = ids.filter_map(|id| ObjectRef::from_inventory(id, ""));
+        Self {
+            claims: sorted(claims.map(|object| object.id).collect()),
+            unread_since: status.unread_since.as_ref().map(|time| time.0),
+        }
+    }
+
+    pub fn claims(&self, object: &ObjectKey) -> bool {
+        self.claims.binary_search(object).is_ok()
+    }
+}
+
+impl Heir {
+    pub fn may_write_to(&self, namespace: &str) -> bool {
+        self.has_account || self.address.namespace() == namespace
+    }
+
+    /// Only Overlays that are likely to have the same authors may hold each other up.
+    pub fn is_close_to(&self, giver: &Giver) -> bool {
+        self.address.namespace() == giver.namespace || self.feeds.overlap(&giver.feeds)
+    }
+
+    /// Whether a change of it that nobody has read may have come together with the giver's, which
+    /// dropped the object at `left_at`.
+    pub fn may_want(&self, object: &ObjectKey, left_at: Timestamp, giver: &Giver) -> bool {
+        // It may have polled the same commit that much earlier.
+        let lead = match self.feeds.overlap(&giver.feeds) {
+            true => giver.interval.saturating_add(TOGETHER),
+            false => TOGETHER,
+        };
+        let lead = SignedDuration::try_from(lead).unwrap_or(SignedDuration::MAX);
+        let is_unread = match (self.wishes.unread_since, self.polled_at) {
+            (Some(since), _) => left_at.duration_since(since) <= lead,
+            (None, Some(polled_at)) => polled_at <= left_at && self.feeds.diverge(&giver.feeds),
+            (None, None) => false,
+        };
+        is_unread && self.may_write_to(&object.namespace) && self.is_close_to(giver)
+    }
+}
+
+pub fn can_inherit(overlay: &Overlay) -> bool {
+    overlay.spec.mode != Mode::Preview && overlay.metadata.deletion_timestamp.is_none()
+}
+
+pub fn has_account(overlay: &Overlay, options: &Options) -> bool {
+    overlay.spec.service_account_name.is_some() || options.default_service_account.is_some()
+}
+
+pub fn sorted(mut claims: Vec<ObjectKey>) -> Arc<[ObjectKey]> {
+    claims.sort_unstable();
+    claims.dedup();
+    claims.into()
+}
+
+/// In whole seconds, as the API server stores it.
+pub fn now() -> Timestamp {
+    Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default()
+}

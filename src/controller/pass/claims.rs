@@ -1,0 +1,137 @@
+//! What an Overlay wants is made known before it can be applied, so that no other deletes it.
+
+use std::collections::hash_map::Entry;
+use std::collections::{HashMap, HashSet};
+
+use super::Pass;
+use super::setback::{Next, Setback};
+use crate::cluster::{ObjectKey, ObjectRef};
+use crate::controller::cause::Cause;
+use crate::controller::fleet::{Address, Topic};
+use crate::controller::heir::{self, Wishes};
+use crate::controller::watch::Role;
+use crate::doc::ObjectId;
+use crate::render::Outcome;
+
+/// Failed renders add up, so they stop at twice what one render may have.
+const MAX_CLAIMS: usize = 10_000;
+/// A confined Overlay may not write this group.
+const RBAC: &str = "rbac.authorization.k8s.io";
+
+impl Pass<'_, '_> {
+    /// These objects are all that it wants and may not have yet.
+    pub(super) fn claim(&self, claims: Vec<ObjectKey>) {
+        self.wish(Wishes {
+            claims: heir::sorted(claims),
+            unread_since: None,
+        });
+        self.tracked.stumble(false);
+        self.tracked.end_rendering();
+    }
+
+    /// A failed render shows only a part of what it wants, so the earlier claims stand. That way a
+    /// mistake made in the course of a move does not cost the objects.
+    pub(super) fn claim_too(&self, more: Vec<ObjectKey>, is_unread: bool) {
+        let known = self.tracked.wishes();
+        let room = MAX_CLAIMS.saturating_sub(known.claims.len());
+        let new = more.into_iter().filter(|id| !known.claims(id)).take(room);
+        self.wish(Wishes {
+            claims: heir::sorted(new.chain(known.claims.iter().cloned()).collect()),
+            unread_since: is_unread.then(|| known.unread_since.unwrap_or_else(heir::now)),
+        });
+    }
+
+    /// Claims what a render names that is not going to be applied.
+    pub(super) async fn claim_outcome(&self, outcome: &Outcome) {
+        if outcome.succeeded() {
+            let named = Vec::from_iter(outcome.objects.iter().take(MAX_CLAIMS).map(ObjectId::of));
+            return self.claim(self.locate(&named).await);
+        }
+        let is_unread = outcome.partly_read || outcome.unavailable.is_some();
+        self.claim_too(self.locate(&outcome.attempted).await, is_unread);
+    }
+
+    /// From now on, no deletion waits for this pass.
+    pub(super) fn end_rendering(&self, setback: Option<&Setback>) {
+        match setback.map(|it| it.next) {
+            // It is woken again first, so that its news never looks rendered.
+            Some(Next::StartOver) => return,
+            Some(next) => {
+                if self.revision.is_none() {
+                    self.claim_too(Vec::new(), true);
+                }
+                self.tracked.stumble(next == Next::Retry);
+            }
+            None => {}
+        }
+        self.tracked.end_rendering();
+    }
+
+    fn wish(&self, wishes: Wishes) {
+        let wishes = match heir::can_inherit(&self.overlay) {
+            true => wishes,
+            false => Wishes::default(),
+        };
+        if self.tracked.replace_wishes(wishes) {
+            let address = Address::of(&self.tracked.owner);
+            self.context.fleet.wishes_changed(address);
+        }
+    }
+
+    /// Where rendered objects that were not prepared would go, if the Overlay could write them.
+    pub(super) async fn locate(&self, objects: &[ObjectId]) -> Vec<ObjectKey> {
+        let home = self.tracked.owner.namespace.as_str();
+        let confined = !heir::has_account(&self.overlay, &self.context.options);
+        let (mut scopes, mut keys) = (HashMap::new(), Vec::new());
+        for object in objects {
+            let (group, kind) = (object.group(), object.kind.as_str());
+            let namespaced = match scopes.entry((group, kind)) {
+                Entry::Occupied(known) => *known.get(),
+                Entry::Vacant(unknown) => {
+                    *unknown.insert(match self.context.cluster.resource(group, kind).await {
+                        Ok(served) => served.map(|(_, namespaced)| namespaced),
+                        Err(_) => Some(!object.namespace.is_empty()),
+                    })
+                }
+            };
+            let namespace = match namespaced {
+                // No object of that kind exists.
+                None => continue,
+                Some(false) => "",
+                Some(true) if object.namespace.is_empty() => home,
+                Some(true) => &object.namespace,
+            };
+            if !confined || (namespace == home && group != RBAC) {
+                keys.push(ObjectKey {
+                    group: group.into(),
+                    kind: kind.into(),
+                    namespace: namespace.into(),
+                    name: object.name.clone(),
+                });
+            }
+        }
+        keys
+    }
+
+    /// Waits for objects that are another's. An Overlay whose plan waits to delete them is woken,
+    /// since it can hand them over instead.
+    pub(super) fn await_objects<'a>(&mut self, wanted: impl Iterator<Item = &'a ObjectRef>) {
+        let mut names = HashSet::new();
+        for ObjectRef { id, .. } in wanted {
+            self.context.watch(Role::Objects, &id.group, &id.kind);
+            self.follow(Topic::Vacancy(id.clone()), 0);
+            names.insert(id.to_string());
+        }
+        if names.is_empty() || !(self.causes.bring_news() || self.causes.has(Cause::Poll)) {
+            return;
+        }
+        for other in self.context.fleet.others(&self.tracked.owner) {
+            let overlay = other.overlay();
+            let plan = overlay.status.iter().flat_map(|status| &status.plan);
+            let mut changes = plan.flat_map(|plan| &plan.changes);
+            if changes.any(|change| names.contains(&change.object)) {
+                other.wake(Cause::Unblocked);
+            }
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! Before a deletion, each Overlay that may want the objects gets the time to say so.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use smol_str::SmolStr;
+use tokio::time::{sleep, timeout};
+
+use super::Pass;
+use super::conditions::PROGRESSING;
+use super::setback::{Next, Setback, Stage};
+use crate::api::Overlay;
+use crate::cluster::{Fate, Removal};
+use crate::controller::Context;
+use crate::controller::cause::Cause;
+use crate::controller::feeds::Feeds;
+use crate::controller::fleet::Address;
+use crate::controller::heir::{Heir, TOGETHER};
+use crate::controller::tracked::Tracked;
+
+/// The longest that one pass waits for other Overlays to render.
+const PATIENCE: Duration = Duration::from_secs(30);
+/// How often an Overlay that failed before its render gets to try, before a deletion goes on.
+const TRIES: usize = 5;
+const GLANCE: Duration = Duration::from_millis(50);
+
+struct Settling<'a> {
+    context: &'a Context,
+    tracked: &'a Tracked,
+    overlay: Arc<Overlay>,
+    feeds: Feeds,
+    /// Those of the objects to delete.
+    namespaces: HashSet<SmolStr>,
+}
+
+impl Pass<'_, '_> {
+    pub(super) async fn let_claims_settle(&mut self, removals: &[Removal]) -> Result<(), Setback> {
+        let doomed = removals.iter().filter(|it| it.fate == Fate::Delete);
+        let settling = Settling {
+            context: self.context,
+            tracked: self.tracked,
+            overlay: self.overlay.clone(),
+            feeds: self.as_giver().feeds,
+            namespaces: doomed.map(|it| it.object.id.namespace.clone()).collect(),
+        };
+        if settling.namespaces.is_empty() {
+            return Ok(());
+        }
+        if self
+            .aside(timeout(PATIENCE, settling.wait()))
+            .await?
+            .is_ok()
+        {
+            return Ok(());
+        }
+        let wait = |reason, message| Err(Setback::new(Stage::Apply, reason, Next::Retry, message));
+        if !settling.knows_all_overlays() {
+            let message = "cannot list the other Overlays, which may want what this one deletes";
+            return wait("ApplyFailed", message.to_owned());
+        }
+        // One commit can keep the workers busy for longer.
+        let giver = self.as_giver();
+        let is_in_line = |(other, heir): &(Arc<Tracked>, Heir)| {
+            heir.is_close_to(&giver) && settling.is_behind(other, heir) && !other.has_stumbled()
+        };
+        match settling.heirs().into_iter().find(is_in_line) {
+            Some((_, Heir { address, .. })) => wait(
+                PROGRESSING,
+                format!("deletions wait for the Overlay {address} to render, in case of a move"),
+            ),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Settling<'_> {
+    /// Until every other Overlay that can write to the namespaces has rendered its news.
+    async fn wait(&self) {
+        // They would see the same commit only at their next poll.
+        for (other, heir) in self.heirs() {
+            if heir.feeds.overlap(&self.feeds) {
+                other.wake(Cause::Poll);
+            }
+        }
+        sleep(TOGETHER).await;
+        until(|| self.context.watches.have_listened_for(TOGETHER)).await;
+        until(|| self.knows_all_overlays()).await;
+        let mut heirs = self.heirs();
+        for tries_left in (0..TRIES).rev() {
+            for (other, heir) in &heirs {
+                until(|| !self.is_behind(other, heir)).await;
+            }
+            heirs.retain(|(other, _)| tries_left > 0 && other.has_stumbled());
+            heirs.iter().for_each(|(other, _)| other.wake(Cause::Input));
+        }
+        let mut awaited = self.edited_in_other_shards();
+        until(|| {
+            let edited = self.edited_in_other_shards();
+            awaited.retain(|address| edited.contains(address));
+            awaited.is_empty()
+        })
+        .await;
+    }
+
+    fn knows_all_overlays(&self) -> bool {
+        let Context {
+            fleet,
+            census,
+            options,
+            ..
+        } = self.context;
+        let (address, metadata) = (Address::of(&self.tracked.owner), &self.overlay.metadata);
+        !fleet.is_listing()
+            && (options.watch_selector.is_none()
+                || census.has_reached(&address, metadata.generation))
+    }
+
+    /// Those of this shard.
+    fn heirs(&self) -> Vec<(Arc<Tracked>, Heir)> {
+        let others = self.context.fleet.others(&self.tracked.owner).into_iter();
+        let heirs = others.filter_map(|it| Some((it.clone(), it.as_heir(&self.context.options)?)));
+        heirs.filter(|(_, heir)| self.may_take(heir)).collect()
+    }
+
+    fn edited_in_other_shards(&self) -> HashSet<Address> {
+        let edited = self.context.census.edited_within(PATIENCE).into_iter();
+        let awaited = edited
+            .filter(|heir| self.may_take(heir))
+            .map(|it| it.address);
+        awaited
+            .filter(|address| self.context.fleet.get(address).is_none())
+            .collect()
+    }
+
+    fn may_take(&self, heir: &Heir) -> bool {
+        self.namespaces.iter().any(|it| heir.may_write_to(it))
+    }
+
+    fn is_behind(&self, other: &Tracked, heir: &Heir) -> bool {
+        let causes = other.unrendered();
+        // With no remote source, it polls because a watch has missed events.
+        let polls_for_news = heir.feeds.overlap(&self.feeds) || heir.feeds.is_empty();
+        !other.is_gone() && (causes.bring_news() || causes.has(Cause::Poll) && polls_for_news)
+    }
+}
+
+async fn until(mut holds: impl FnMut() -> bool) {
+    while !holds() {
+        sleep(GLANCE).await;
+    }
+}
