@@ -1,6 +1,8 @@
 """Measures the controller with a fleet of Overlays, on throwaway control planes.
 
 Exits with 1 if a target is missed, and with 2 if a row could not be run. Linux only.
+LAMINA_BENCH_SMOKE=1 only checks that this works: it runs a few rows on ten Overlays, and judges
+counts but no time or memory.
 """
 
 import argparse
@@ -14,7 +16,7 @@ import churning
 import loading
 import reacting
 import resting
-from session import Session
+from session import SMOKE, Session
 
 from api import Failed
 
@@ -33,6 +35,7 @@ ROWS: dict[str, Callable[[Session], None]] = {
     "churn": churning.churn,
 }
 LONG_ROWS = ("hourly", "churn")
+SMOKE_ROWS = ["rollout", "rest", "edit", "drift"]
 
 
 def arguments() -> argparse.Namespace:
@@ -45,6 +48,8 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("rows", nargs="*", help=f"default: all but {' and '.join(LONG_ROWS)}")
     parser.add_argument("--overlays", type=int, default=1000, help="default: 1000")
     parser.add_argument("--minutes", type=float, help="another length for rest, hourly and churn")
+    if SMOKE:
+        parser.set_defaults(rows=SMOKE_ROWS, overlays=10, minutes=0.02)
     args = parser.parse_intermixed_args()
     if unknown := set(args.rows) - set(ROWS):
         parser.error(f"no row {', '.join(sorted(unknown))}; there are {', '.join(ROWS)}")

@@ -25,7 +25,8 @@ def rollout(session: Session) -> None:
         raise Failed("the audit log does not show a write for each object")
     others = len(done.requests) - len(for_objects)
     session.judge("most requests for one created object", most_for_one_object(for_objects), 2)
-    session.judge("all other requests, for each Overlay", others / session.size, 6)
+    # The start of the watches would outweigh a few Overlays' own requests.
+    session.judge("all other requests", others / session.size, 6, " for each Overlay")
     session.note(tally(done.requests))
     session.judge("peak memory", done.peak_mib, 64, " MiB")
 

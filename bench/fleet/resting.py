@@ -15,7 +15,7 @@ def _idle(fleet: Fleet, minutes: float) -> None:
     """Does nothing but scrape, as the chart's ServiceMonitor would."""
     for _ in range(max(1, round(minutes * 60 / SCRAPE_SECONDS))):
         fleet.controller.scrape()
-        time.sleep(SCRAPE_SECONDS)
+        time.sleep(min(SCRAPE_SECONDS, minutes * 60))
 
 
 def rest(session: Session) -> None:

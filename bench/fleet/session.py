@@ -1,5 +1,6 @@
 """Fleets of Overlays, and what the rows of one run share."""
 
+import os
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -12,6 +13,8 @@ from audit import Audit, Request
 from stage import Cluster, Controller, fresh_cluster
 
 from api import Json, Watch, wait_until
+
+SMOKE = bool(os.environ.get("LAMINA_BENCH_SMOKE"))
 
 
 @dataclass
@@ -102,9 +105,10 @@ class Session(ExitStack):
         self._fleet = None
 
     def judge(self, measure: str, value: float, limit: float, unit: str = "") -> None:
-        if value > limit:
+        """A measure without a unit is a count, which does not depend on the machine."""
+        verdict = "-" if SMOKE and unit else "MISSED" if value > limit else "ok"
+        if verdict == "MISSED":
             self.missed.append(measure)
-        verdict = "MISSED" if value > limit else "ok"
         print(
             f"  {verdict:6} {measure}: {round(value, 2):g}{unit} (limit {limit:g}{unit})",
             flush=True,
