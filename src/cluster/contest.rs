@@ -1,8 +1,8 @@
 //! Who gets a field that another manager holds.
 
+use super::cause::FieldClash;
 use super::examine::Case;
 use super::ownership::is_kubectl;
-use super::refusal::FieldClash;
 use super::task::{Task, Trouble};
 use super::{Action, Change, Failure, FailureReason, FieldConflicts, Retry};
 

@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use kube::core::response::StatusCause;
 
-use super::refusal::{Refusal, says_immutable, without_value};
+use super::cause::{says_immutable, without_value};
+use super::refusal::Refusal;
 use super::{Account, Failure, FailureReason, Object, Retry, kinds, quantity};
 
 /// A longer message quotes a whole structure, such as a pod template, which buries the reason and
