@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::autoscaler::REPLICAS;
 use super::endpoint::Run;
-use super::live::Live;
+use super::live::{Live, Manager};
 use super::ownership::{self, Standing};
 use super::refusal::Refusal;
 use super::repair::Repair;
