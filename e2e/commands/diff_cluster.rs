@@ -208,7 +208,10 @@ fn each_overlay_of_a_file_is_compared_by_its_own_spec_and_inventory() {
         spec["prune"] = prune.into();
         json!({"apiVersion": "lamina.dev/v1alpha1", "kind": "Overlay", "metadata": {"name": name}, "spec": spec}).to_string()
     });
-    t.write("all.yaml", &edited.join("\n---\n"));
+    t.write(
+        "all.yaml",
+        &edited.join("\n---\n").replace(":false", ": no"),
+    );
     let expected = [
         "delete ConfigMap/a-gone",
         "release ConfigMap/b-gone (it stays in the cluster, with no owner)",

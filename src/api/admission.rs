@@ -92,17 +92,13 @@ impl Walk<'_> {
     }
 
     fn has_type(&mut self, node: &Node, schema: &Json) -> bool {
-        let is_plain = || {
-            !self
-                .sources
-                .rest(node.origin)
-                .starts_with(['"', '\'', '|', '>', '!'])
-        };
         let found = match &node.value {
             // `drift: Off` is better answered with the choices.
             Value::Str(_) if schema["enum"].is_array() => "a string",
             // kubectl reads YAML 1.1.
-            Value::Str(text) if yaml::legacy_bool(text).is_some() && is_plain() => "a boolean",
+            Value::Str(_) if yaml::spelling::unquoted_bool(node, self.sources).is_some() => {
+                "a boolean"
+            }
             Value::Float(_) => "a fraction",
             _ => node.type_name(),
         };

@@ -13,7 +13,9 @@ mod variables;
 
 use std::sync::Arc;
 
-use crate::doc::{Conflict, Dropped, Node, ObjectId, Origin, Report, Secrets, Severity, SourceMap};
+use crate::doc::{
+    Conflict, Dropped, Node, ObjectId, Origin, Report, Secrets, Severity, SourceId, SourceMap,
+};
 use crate::files::Location;
 use crate::schema::{ClusterSchemas, CustomLists};
 
@@ -22,7 +24,6 @@ pub use crate::kustomize::Selector;
 pub use crate::kustomize::{Helm, Snapshot, is_kustomization, is_url, namespace_of, without_hash};
 pub use gaps::Gaps;
 pub use host::{Data, DataKind, Host, HostError, Slot};
-#[cfg(feature = "cluster")]
 pub use overlay_file::is_overlay;
 pub use pipeline::render;
 
@@ -87,6 +88,8 @@ pub struct Outcome {
     pub removals: Vec<(Origin, Origin)>,
     /// With [`Options::trace`], the objects that were read and then left out.
     pub dropped: Vec<Dropped>,
+    /// The texts that were applied as patches.
+    pub patch_sources: Vec<SourceId>,
     pub sources: SourceMap,
     pub secrets: Secrets,
 }

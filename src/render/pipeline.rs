@@ -102,6 +102,7 @@ pub fn render(input: Input, options: &Options, host: &dyn Host) -> Outcome {
         secrets: session.secrets,
         removals: session.removals,
         dropped: session.dropped,
+        patch_sources: session.patch_sources.into_iter().collect(),
         ..outcome
     }
 }

@@ -204,3 +204,30 @@ fn what_only_the_cluster_has_is_named_and_the_rest_is_checked() {
         &["could not check ./shop.yaml: spec.bases[1]"],
     );
 }
+
+#[test]
+fn a_patch_for_an_overlay_is_checked_as_part_of_its_kustomization() {
+    let check = |patch: &str| {
+        let tree = Tree::new([
+            ("base/kustomization.yaml", "resources: [shop.yaml]"),
+            ("base/shop.yaml", &overlay("  bases: [{inline: ''}]")),
+            (
+                "prod/kustomization.yaml",
+                "{resources: [../base], patches: [{path: shop.yaml}]}",
+            ),
+            ("prod/shop.yaml", &overlay(patch)),
+        ]);
+        tree.run("check")
+    };
+    assert_says(&check("  interval: 1h"), 0, &["checked 3 trees"]);
+    assert_says(
+        &check("  prune: no\n$patch: delete"),
+        0,
+        &["checked 3 trees"],
+    );
+    assert_says(
+        &check("  interval: 1d"),
+        1,
+        &["prod/shop.yaml:5", "1 error"],
+    );
+}

@@ -12,7 +12,8 @@ use std::path::{Path, PathBuf};
 use super::input::Renderer;
 use super::terminal::{PLAIN, Page};
 use super::{Failure, Status, input, report};
-use crate::doc::{Report, Severity, counted};
+use crate::doc::{Report, Session, Severity, counted};
+use crate::render::{Options, Outcome, is_overlay};
 use checkout::Checkouts;
 
 const EXAMPLES: &str = "Examples:
@@ -40,7 +41,10 @@ pub struct Args {
 
 #[derive(Default)]
 struct Findings {
+    checked: usize,
     reports: Vec<Report>,
+    /// The files that kustomizations have used as patches.
+    patches: HashSet<PathBuf>,
     /// For each root that could not be rendered, why.
     failures: Vec<String>,
     /// For each root that needs the cluster, what was left out.
@@ -57,8 +61,18 @@ pub fn run(args: Args) -> Result<Status, Failure> {
     }
     let (renderer, checkouts) = (args.input.renderer()?, Checkouts::new(args.checkout));
     let mut findings = Findings::default();
-    for root in &roots {
-        findings.add(root, &renderer, &checkouts);
+    let (files, trees): (Vec<_>, Vec<_>) = roots.iter().partition(|root| root.is_file());
+    for tree in trees {
+        findings.add_tree(tree, &renderer);
+    }
+    for file in files {
+        // A patch for an Overlay looks like one, and has been checked with its kustomization.
+        if !file
+            .canonicalize()
+            .is_ok_and(|it| findings.patches.contains(&it))
+        {
+            findings.add(file, host::render_overlays(file, &renderer, &checkouts));
+        }
     }
     let errors = findings.tidy();
     args.report.print(&findings.reports)?;
@@ -69,7 +83,7 @@ pub fn run(args: Args) -> Result<Status, Failure> {
         page.line(PLAIN, format!("note: {note}"));
     }
     if args.report.is_for_people() {
-        page.line(PLAIN, findings.tally(roots.len(), errors));
+        page.line(PLAIN, findings.tally(errors));
         page.write(&mut anstream::stderr())?;
     } else {
         // A program reads stderr. Nobody need read this, and the exit status must stand.
@@ -87,15 +101,40 @@ pub fn run(args: Args) -> Result<Status, Failure> {
     }
 }
 
+/// What the API server would refuse in the Overlays among a tree's objects.
+fn refusals(outcome: Outcome, options: &Options) -> Vec<Report> {
+    let overlays = outcome.objects.iter().filter(|it| is_overlay(it));
+    let objections = overlays.filter_map(|it| Some(options.admission?(it, &outcome.sources)));
+    let session = Session {
+        conflicts: objections.flatten().collect(),
+        sources: outcome.sources,
+        secrets: outcome.secrets,
+        ..Session::default()
+    };
+    session.reports(options.strict)
+}
+
 impl Findings {
-    fn add(&mut self, root: &Path, renderer: &Renderer, checkouts: &Checkouts) {
-        let checked = match root.is_file() {
-            true => host::render_overlays(root, renderer, checkouts),
-            false => renderer.render(root).map(|it| (it.reports, None)),
-        };
+    fn add_tree(&mut self, root: &Path, renderer: &Renderer) {
+        let checked = renderer.render(root).map(|mut outcome| {
+            let places = outcome
+                .patch_sources
+                .iter()
+                .filter_map(|it| outcome.sources.position(it.at(0)));
+            self.patches
+                .extend(places.filter_map(|it| Path::new(&it.file).canonicalize().ok()));
+            let mut reports = std::mem::take(&mut outcome.reports);
+            reports.extend(refusals(outcome, &renderer.options));
+            (reports, None)
+        });
+        self.add(root, checked);
+    }
+
+    fn add(&mut self, root: &Path, checked: Result<(Vec<Report>, Option<String>), Failure>) {
         let root = root.display();
         match checked {
             Ok((reports, gap)) => {
+                self.checked += 1;
                 self.reports.extend(reports);
                 self.gaps.extend(gap.map(|gap| format!("{root} {gap}")));
             }
@@ -116,14 +155,14 @@ impl Findings {
             .partition_point(|report| report.severity == Severity::Error)
     }
 
-    fn tally(&self, roots: usize, errors: usize) -> String {
+    fn tally(&self, errors: usize) -> String {
         let partly = match self.gaps.len() {
             0 => String::new(),
             gaps => format!(", {gaps} only in part"),
         };
         format!(
             "checked {}{partly}: {}, {}",
-            counted(roots - self.failures.len(), "tree"),
+            counted(self.checked, "tree"),
             counted(errors, "error"),
             counted(self.reports.len() - errors, "warning")
         )

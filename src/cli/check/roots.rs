@@ -51,6 +51,7 @@ fn holds(file: &Path, kind: &str, group: &str, if_broken: bool) -> bool {
     let text = session.sources.text(source);
     let is_wanted = |object: &Node| {
         object.str_at(&["kind"]) == Some(kind)
+            && object.get("$patch").is_none()
             && object
                 .str_at(&["apiVersion"])
                 .is_none_or(|it| it.starts_with(group))

@@ -69,7 +69,11 @@ impl Subject {
         if !location.is_dir() {
             let bytes = location.read()?;
             // The render reports what is wrong with a file that does not parse.
-            documents = yaml::load("", &bytes, &mut doc::Session::default()).unwrap_or_default();
+            let mut read = doc::Session::default();
+            documents = yaml::load("", &bytes, &mut read).unwrap_or_default();
+            for document in &mut documents {
+                yaml::spelling::read_legacy_booleans(document, &read.sources);
+            }
             if location.files().is_disk() && !location.path().is_file() {
                 let mut pipe = Memory::new("");
                 pipe.add_file("stdin", bytes.as_slice())?;
@@ -121,11 +125,17 @@ fn decode(document: &Node, namespace: &str) -> Result<Overlay, Failure> {
     let name = document
         .str_at(&["metadata", "name"])
         .ok_or("it has no name")?;
-    let mut spec = document.get("spec").map(Node::to_json).unwrap_or_default();
-    if let Some(fields) = spec.as_object_mut() {
-        fields.retain(|_, value| !value.is_null());
-    }
-    let mut overlay = Overlay::new(&parse_name(name)?, serde_json::from_value(spec)?);
+    let mut spec = document.get("spec").cloned().unwrap_or_default();
+    drop_nulls(&mut spec);
+    let mut overlay = Overlay::new(&parse_name(name)?, serde_json::from_value(spec.to_json())?);
     overlay.metadata.namespace = Some(namespace.to_owned());
     Ok(overlay)
+}
+
+/// As the API server does.
+fn drop_nulls(node: &mut Node) {
+    if let Some(map) = node.as_map_mut() {
+        map.retain(|entry| !entry.node.is_null());
+    }
+    node.children_mut().for_each(drop_nulls);
 }
