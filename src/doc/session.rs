@@ -45,6 +45,12 @@ impl Session {
         result.map_err(|conflict| self.report(conflict)).ok()
     }
 
+    /// Whether a further conflict may well be shown, and so is worth a search for its hint. Repeats
+    /// are shown once, hence the margin.
+    pub fn may_hint(&self) -> bool {
+        self.conflicts.len() < 3 * MOST_REPORTS
+    }
+
     pub fn has_errors(&self) -> bool {
         self.conflicts
             .iter()

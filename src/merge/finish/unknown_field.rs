@@ -16,12 +16,10 @@ pub(super) fn warning(
     root: &Type,
     walk: &Walk<'_>,
 ) -> Conflict {
-    let misspelt = nearest(key, parent.fields.iter().map(|field| field.name.as_str()));
-    let hint = match (misspelt, home(key, root, &walk.path)) {
-        _ if matches!(key, "patch" | "match" | "retainKeys") => format!("did you mean `${key}`?"),
-        (Some(meant), _) => format!("did you mean `{meant}`?"),
-        (None, Some(home)) => format!("check the indentation: the field is `{home}`"),
-        (None, None) => "remove it; if it is newer than Lamina's schemas, use the cluster's with `--cluster-schemas`".to_owned(),
+    let hint = if walk.session.may_hint() {
+        hint(key, parent, root, &walk.path)
+    } else {
+        String::new()
     };
     let place = if walk.path.0.is_empty() {
         &walk.object.kind
@@ -34,6 +32,19 @@ pub(super) fn warning(
         format!("`{place}` has no field `{key}`"),
     )
     .with_hint(hint)
+}
+
+fn hint(key: &str, parent: &Object, root: &Type, path: &FieldPath) -> String {
+    let fields = parent.fields.iter().map(|field| field.name.as_str());
+    if matches!(key, "patch" | "match" | "retainKeys") {
+        format!("did you mean `${key}`?")
+    } else if let Some(meant) = nearest(key, fields) {
+        format!("did you mean `{meant}`?")
+    } else if let Some(home) = home(key, root, path) {
+        format!("check the indentation: the field is `{home}`")
+    } else {
+        "remove it; if it is newer than Lamina's schemas, use the cluster's with `--cluster-schemas`".into()
+    }
 }
 
 /// The nearest place that does have the field: above, below or beside `path`.
