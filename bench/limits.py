@@ -16,7 +16,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-SMOKE = os.environ.get("LAMINA_BENCH_SMOKE") == "1"
+SMOKE = bool(os.environ.get("LAMINA_BENCH_SMOKE"))
 MIB = 1 << 20
 SIZES = (10, 100) if SMOKE else (10_000, 100_000)
 POD = "apiVersion: v1\nkind: Pod\nmetadata: {name: a}\n"

@@ -19,7 +19,7 @@ from pathlib import Path
 
 from gen_tree import generate
 
-SMOKE = os.environ.get("LAMINA_BENCH_SMOKE") == "1"
+SMOKE = bool(os.environ.get("LAMINA_BENCH_SMOKE"))
 # Lamina's runs are short enough for noise to matter; kustomize's are too long to repeat.
 REPEATS = 5
 SMALL, LARGE = (2, 20) if SMOKE else (200, 2000)

@@ -1,5 +1,6 @@
 //! What surrounds the binary: the chart, failover, shards, monitoring, the demo and the scripts.
 
+mod benchmarks;
 mod chart;
 mod demo;
 mod failover;
