@@ -178,10 +178,13 @@ impl Walk<'_> {
         if let Some(pattern) = schema["pattern"].as_str()
             && Regex::new(pattern).is_ok_and(|it| !it.is_match(text))
         {
-            let advice = rules(schema).next().map(|(_, advice)| advice);
-            let hint = advice
-                .or(schema["description"].as_str())
-                .unwrap_or_default();
+            let hint = match rules(schema).next() {
+                Some((_, advice)) => advice,
+                None if pattern.starts_with("^[a-z0-9]") => {
+                    "a name is lower-case letters and digits, joined by `-`"
+                }
+                None => schema["description"].as_str().unwrap_or_default(),
+            };
             self.object(
                 node.origin,
                 format!("{} must match {pattern}", self.path),

@@ -52,6 +52,7 @@ fn a_setting_that_would_be_refused_is_reported_with_its_line_and_a_fix() {
         ("  drift: Fix", "the choices are: Correct, Report, Ignore"),
         ("  pruneLimit: 150%", "a share from 0% to 100%"),
         ("  dependsOn: [{nmae: a}]", "did you mean `name`?"),
+        ("  serviceAccountName: Deployer", "lower-case letters"),
         ("  prune: 'false'", "with no quotes"),
         ("  images: [{name: a, newTag: 1.10}]", "put it in quotes"),
         ("interval: 1m", "part of `spec`"),

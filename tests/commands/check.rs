@@ -63,11 +63,10 @@ fn a_misspelt_overlay_is_no_plain_manifest() {
         ("lamina.dev", "lamina.io"),
     ] {
         let overlay = OVERLAY.replace(right, wrong).replace("a: [", "");
-        let run = Tree::new([("overlay.yaml", overlay)]).run("render overlay.yaml");
-        assert!(
-            run.status == 1 && run.stderr.contains("`kind: Overlay`"),
-            "{run:?}"
-        );
+        let tree = Tree::new([("shop.YAML", overlay)]);
+        for command in ["render shop.YAML", "check"] {
+            super::assert_says(&tree.run(command), 1, &["`kind: Overlay`"]);
+        }
     }
 }
 

@@ -1,7 +1,6 @@
 //! Finds the kustomizations and Overlay files below a path.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
@@ -9,7 +8,7 @@ use walkdir::WalkDir;
 use crate::cli::Failure;
 use crate::doc::{Node, Session};
 use crate::files::Disk;
-use crate::render::is_kustomization;
+use crate::render::{is_kustomization, is_overlay};
 use crate::yaml;
 
 pub fn find(path: &Path, roots: &mut BTreeSet<PathBuf>) -> Result<(), Failure> {
@@ -26,39 +25,43 @@ pub fn find(path: &Path, roots: &mut BTreeSet<PathBuf>) -> Result<(), Failure> {
         let name = file.file_name().unwrap_or_default().to_string_lossy();
         let is_manifest = [".yaml", ".yml", ".json"]
             .iter()
-            .any(|ending| name.ends_with(ending));
+            .any(|ending| name.to_lowercase().ends_with(ending));
         if is_kustomization(&name) {
             // A Component is only half of something, and is checked wherever it is used.
-            if !holds(&file, "Component", "kustomize.config.k8s.io/", false) {
+            if !holds(&file, &["Component"], is_component, false) {
                 roots.insert(file.with_file_name(".").components().collect());
             }
-        } else if is_manifest && holds(&file, "Overlay", "lamina.dev/", true) {
+        } else if is_manifest && holds(&file, &["Overlay", "lamina.dev/"], is_whole_overlay, true) {
             roots.insert(file);
         }
     }
     Ok(())
 }
 
-/// Whether the file has an object of this kind, or `if_broken` if it seems to but doesn't parse.
-fn holds(file: &Path, kind: &str, group: &str, if_broken: bool) -> bool {
-    let is_small =
-        fs::metadata(file).is_ok_and(|it| it.is_file() && it.len() <= yaml::MAX_FILE_BYTES as u64);
+fn is_component(document: &Node) -> bool {
+    document.str_at(&["kind"]) == Some("Component")
+}
+
+fn is_whole_overlay(document: &Node) -> bool {
+    is_overlay(document) && document.get("$patch").is_none()
+}
+
+/// Whether the file has such a document, or `if_broken` if it doesn't parse and has all of `words`.
+/// One with none of them, as most are, is not parsed.
+fn holds(file: &Path, words: &[&str], is_wanted: fn(&Node) -> bool, if_broken: bool) -> bool {
     let mut session = Session::default();
-    let bytes = is_small.then(|| fs::read(file).ok()).flatten();
+    let bytes = Disk::open(file)
+        .ok()
+        .filter(|_| file.is_file())
+        .and_then(|it| it.read().ok());
     let Some(source) = bytes.and_then(|bytes| yaml::read("", &bytes, &mut session).ok()) else {
         return false;
     };
     let text = session.sources.text(source);
-    let is_wanted = |object: &Node| {
-        object.str_at(&["kind"]) == Some(kind)
-            && object.get("$patch").is_none()
-            && object
-                .str_at(&["apiVersion"])
-                .is_none_or(|it| it.starts_with(group))
-    };
-    text.contains(kind)
-        && yaml::parse(source, &mut session)
-            .map_or(if_broken && text.contains(group), |documents| {
-                documents.iter().any(is_wanted)
-            })
+    let has = |word: &&str| text.contains(word);
+    words.iter().any(has)
+        && match yaml::parse(source, &mut session) {
+            Ok(documents) => documents.iter().any(is_wanted),
+            Err(_) => if_broken && words.iter().all(has),
+        }
 }
