@@ -50,7 +50,9 @@ pub fn record(status: &mut OverlayStatus, rendered: &Rendered, drift: Drift) {
     let objects = rendered.objects.iter();
     let objects = HashMap::<_, _>::from_iter(objects.map(|it| (it.reference.inventory_id(), it)));
     for entry in inventory::entries_mut(status) {
-        entry.digest = objects.get(&entry.id).map(|it| digest(it, &rendered.salt));
+        if let Some(object) = objects.get(&entry.id) {
+            entry.digest = Some(digest(object, &rendered.salt));
+        }
     }
 }
 
