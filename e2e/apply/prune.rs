@@ -86,6 +86,25 @@ fn an_object_that_another_program_made_stays_while_that_has_something_in_it() {
 }
 
 #[test]
+fn a_shared_object_is_not_replaced_and_stays_shared_when_another_overlay_takes_it() {
+    let t = Test::new("shared-taken");
+    let frozen = |data| with(&config_map("theirs", data), "/immutable", json!(true));
+    t.apply_as("kubectl-expose", frozen(json!({"theirs": "1"})));
+    t.want_in("first", &[&frozen(json!({}))], json!({}));
+    t.wait_ready("first");
+    let fields = json!({"adoptFrom": [format!("lamina/{}/first", t.ns)], "recreate": true});
+    t.roll_out(&[&stays(), &frozen(json!({}))], fields.clone());
+    t.delete("overlay/first");
+    t.wait_gone("overlay/first");
+
+    let changed = frozen(json!({"ours": "1"}));
+    let refused = t.expect_refusal(&[&stays(), &changed], fields, "ImmutableField");
+    assert_says(&refused, &["another program made it"]);
+    t.roll_out(&[&stays()], json!({}));
+    assert_eq!(t.field("configmap/theirs", "/data"), json!({"theirs": "1"}));
+}
+
+#[test]
 fn a_change_of_api_version_is_no_removal() {
     let t = Test::new("api-version");
     let scaler = |version| {

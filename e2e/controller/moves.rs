@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{assert_mentions, config_map, inline, message, store};
+use super::{approve, assert_mentions, config_map, inline, message, store};
 use crate::support::Test;
 
 fn both(own: &str) -> String {
@@ -276,4 +276,72 @@ fn an_overlay_that_loses_an_object_says_so() {
         assert_mentions(&message(&loser, "Ready"), &["/moved", "/new"]);
         assert_eq!(t.get("configmap/moved")["data"]["value"], "y");
     }
+}
+
+#[test]
+fn an_object_can_move_to_the_old_owners_new_dependency() {
+    let t = Test::new("move-dependency");
+    let uid = install(&t);
+    t.overlay(
+        "old",
+        inline(
+            config_map("stays", "y"),
+            json!({"dependsOn": [{"name": "new"}]}),
+        ),
+    );
+    t.wait_reason("old", "Ready", "DependencyNotReady");
+    assert_arrives(&t, &uid);
+    assert_eq!(t.wait_ready("old")["status"]["objectCount"], 1);
+}
+
+#[test]
+fn a_swap_under_approval_hands_over_first_and_that_approves_nothing_else() {
+    let t = Test::new("move-swap");
+    let spec = |name, mode| inline(config_map(name, mode), json!({"mode": mode}));
+    for name in ["a", "b"] {
+        t.overlay(name, spec(name, "Apply"));
+        t.wait_ready(name);
+    }
+    let uid = t.get("configmap/a")["metadata"]["uid"].clone();
+    t.overlay("a", spec("b", "Approve"));
+    t.overlay("b", spec("a", "Approve"));
+    let plan_of = |name: &str, actions: &[&str]| {
+        t.wait_for(&format!("overlay/{name}"), |it| {
+            let changes = it["status"]["plan"]["changes"]
+                .as_array()
+                .into_iter()
+                .flatten();
+            changes.map(|change| &change["action"]).eq(actions)
+        })
+    };
+    approve(&t, "a", &plan_of("a", &["Release"]));
+    let whole = plan_of("b", &["Release", "Adopt"]);
+    assert_eq!(t.get("configmap/a")["data"]["value"], "Apply");
+    approve(&t, "b", &whole);
+    t.wait_ready("b");
+    let rest = plan_of("a", &["Adopt"]);
+    assert_eq!(t.get("configmap/b")["data"]["value"], "Apply");
+    approve(&t, "a", &rest);
+    t.wait_ready("a");
+    assert_eq!(t.get("configmap/a")["metadata"]["uid"], uid);
+}
+
+#[test]
+fn an_owner_that_no_longer_exists_is_said_to_be_gone() {
+    let t = Test::new("owner-gone");
+    install(&t);
+    t.overlay("new", inline(both("own"), json!({})));
+    let blocked = t.wait_reason("new", "Ready", "OwnedElsewhere");
+    assert_mentions(
+        &message(&blocked, "Ready"),
+        &["once that Overlay has dropped it"],
+    );
+    t.patch(
+        "overlay/old",
+        json!({"metadata": {"finalizers": null}, "spec": {"suspend": true}}),
+    );
+    t.delete("overlay/old");
+    t.wait_for("overlay/new", |it| {
+        message(it, "Ready").contains("no longer exists; set `adoptFrom")
+    });
 }

@@ -1,10 +1,12 @@
 //! Shards, and a controller limited to one namespace, as the chart lays them out.
 
-use serde_json::json;
+use std::time::Duration;
+
+use serde_json::{Value, json};
 
 use super::{config_map_spec, install_release};
 use crate::sources::servers::{Repo, git_backend};
-use crate::support::{Controller, Server, Test};
+use crate::support::{Controller, Reply, Server, Test};
 
 fn start(t: &Test, deployment: &str) -> Controller {
     let controller = Controller::of_deployment(t.cluster(), &t.ns, deployment);
@@ -16,6 +18,25 @@ fn serves(controller: &Controller, overlay: &str) -> bool {
     controller
         .metrics()
         .contains(&format!("overlay=\"{overlay}\""))
+}
+
+fn start_old_and_new(t: &Test) -> [Controller; 2] {
+    ["old", "new"].map(|name| {
+        let shard = t
+            .new_controller()
+            .flag(&format!("--watch-selector=shard={name}"));
+        shard.start();
+        shard
+    })
+}
+
+fn create_in_own_shard(t: &Test, name: &str, spec: Value) {
+    t.overlay(name, spec);
+    t.patch(
+        &format!("overlay/{name}"),
+        json!({"metadata": {"labels": {"shard": name}}}),
+    );
+    t.wait_ready(name);
 }
 
 #[test]
@@ -63,13 +84,7 @@ fn each_shard_has_its_own_lease_and_overlays_and_one_can_move_between_them() {
 #[test]
 fn one_commit_moves_an_object_to_another_shard_and_prunes_the_rest() {
     let t = Test::builder("shard-move").no_controller().start();
-    let _shards = ["old", "new"].map(|name| {
-        let shard = t
-            .new_controller()
-            .flag(&format!("--watch-selector=shard={name}"));
-        shard.start();
-        shard
-    });
+    let _shards = start_old_and_new(&t);
     let (repo, server) = (Repo::new(&t, "shop"), Server::start(git_backend(&t)));
     let commit = |old: &[&str], new: &[&str]| {
         let object = |name| {
@@ -82,12 +97,7 @@ fn one_commit_moves_an_object_to_another_shard_and_prunes_the_rest() {
     commit(&["a", "moved", "dropped"], &["b"]);
     for name in ["old", "new"] {
         let git = json!({"url": format!("{}/shop", server.url), "path": name});
-        t.overlay(name, json!({"interval": "1h", "bases": [{"git": git}]}));
-        t.patch(
-            &format!("overlay/{name}"),
-            json!({"metadata": {"labels": {"shard": name}}}),
-        );
-        t.wait_ready(name);
+        create_in_own_shard(&t, name, json!({"interval": "1h", "bases": [{"git": git}]}));
     }
     let uid = t.get("configmap/moved")["metadata"]["uid"].clone();
 
@@ -116,6 +126,47 @@ fn one_commit_moves_an_object_to_another_shard_and_prunes_the_rest() {
     t.overlay("old", inline(["a", "moved"]));
     t.wait_ready("old");
     assert_eq!(t.get("configmap/moved")["metadata"]["uid"], uid);
+}
+
+#[test]
+fn a_move_waits_for_a_shard_that_is_down_or_reads_a_suspended_overlays_source_slowly() {
+    let t = Test::builder("shard-slow").no_controller().start();
+    let [_old, new] = start_old_and_new(&t);
+    let object =
+        |name| format!("---\n{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}}}}}\n");
+    let inline = |text: String| json!({"bases": [{"inline": text}]});
+    create_in_own_shard(
+        &t,
+        "old",
+        inline(object("a") + &object("first") + &object("second")),
+    );
+    create_in_own_shard(&t, "new", inline(object("b")));
+    let uids = || {
+        ["first", "second"].map(|it| t.get(&format!("configmap/{it}"))["metadata"]["uid"].clone())
+    };
+    let before = uids();
+
+    let text = object("b") + &object("first");
+    let server = Server::start(move |_| {
+        std::thread::sleep(Duration::from_secs(3));
+        Reply::ok(text.clone())
+    });
+    let http = json!({"url": format!("{}/all.yaml", server.url)});
+    t.overlay("new", json!({"suspend": true, "bases": [{"http": http}]}));
+    t.overlay("old", inline(object("a") + &object("second")));
+    t.wait_ready("old");
+
+    new.kill();
+    t.overlay(
+        "new",
+        inline(object("b") + &object("first") + &object("second")),
+    );
+    std::thread::sleep(Duration::from_secs(2));
+    t.overlay("old", inline(object("a")));
+    assert_eq!(t.wait_ready("old")["status"]["objectCount"], 3);
+    new.start();
+    t.wait_ready("new");
+    assert_eq!(uids(), before);
 }
 
 #[test]

@@ -138,7 +138,7 @@ impl Task<'_> {
         );
         change.drift = self.is_drift_check() && !is_new_to_us && !live.is_on_offer();
         change.shared =
-            is_new_to_us && standing == Standing::Free && self.applier.is_made_by_another(&live);
+            is_new_to_us && !live.is_on_offer() && self.applier.is_made_by_another(&live);
         let declares_replicas =
             self.object.body.at(&["spec", "replicas"]).is_some() && !self.object.autoscaled;
         let scaled_by_another = declares_replicas

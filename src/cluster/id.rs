@@ -120,6 +120,11 @@ impl Owner {
     }
 }
 
+/// The namespace and name in `lamina/NAMESPACE/NAME`.
+pub fn overlay_behind(manager: &str) -> Option<(&str, &str)> {
+    manager.strip_prefix(MANAGER_PREFIX)?.split_once('/')
+}
+
 /// `text` if it fits; otherwise its start, made unique by a hash of the whole.
 fn shorten(text: &str, limit: usize) -> String {
     if text.len() <= limit {

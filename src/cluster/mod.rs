@@ -68,7 +68,9 @@ pub use change::{Action, Change};
 pub use connect::{Cluster, ConnectError, KubeOptions};
 pub use failure::{Failure, FailureReason, Retry};
 pub use health::Health;
-pub use id::{LEAVING_LABEL, NAME_LABEL, NAMESPACE_LABEL, ObjectKey, ObjectRef, Owner};
+pub use id::{
+    LEAVING_LABEL, NAME_LABEL, NAMESPACE_LABEL, ObjectKey, ObjectRef, Owner, overlay_behind,
+};
 pub use memory::{Memory, Noticed};
 pub use plan::{Plan, Previous};
 pub use policy::{FieldConflicts, Policy, Purpose};

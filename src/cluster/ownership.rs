@@ -126,7 +126,8 @@ impl Applier<'_> {
             if named(&manager) || live.is_on_offer() {
                 return Ok(Standing::Ceded);
             }
-            let advice = "remove it from that Overlay, and it moves here; or";
+            let advice =
+                "it moves here once that Overlay has dropped it and acted on that change; or";
             let refusal = refuse(format!("the Overlay {namespace}/{name}"), &manager, advice);
             let id = &object.reference.id;
             // These are often in a base that both use, and taking one only fails the other Overlay.

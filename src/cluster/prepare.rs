@@ -18,6 +18,8 @@ pub struct Object {
     /// JSON pointers of fields that are set at creation and then left alone. The caller adds the
     /// `paths` of each `ignore` rule whose target matches; autoscalers are found here.
     pub ignore: Vec<String>,
+    /// Another program made it. The caller knows that from the inventory.
+    pub shared: bool,
     pub(super) body: Node,
     pub(super) resource: Resource,
     /// The CRD of its kind, if that is part of the same render.
@@ -142,6 +144,7 @@ impl Applier<'_> {
             reference,
             node: node.clone(),
             ignore: Vec::new(),
+            shared: false,
             body,
             resource,
             crd,

@@ -46,7 +46,14 @@ impl Task<'_> {
                 Err(_) => return Err(refusal.into()),
             }
         }
-        let hint = match (kinds::spared_by_recreate(reference, &case.live), as_new) {
+        let is_theirs_too = (self.object.shared || case.change.shared)
+            && self
+                .applier
+                .holds_strangers_fields(&self.endpoint, &case.live)
+                .await?;
+        let spared = kinds::spared_by_recreate(reference, &case.live)
+            .or(is_theirs_too.then_some("another program made it, and has fields in it"));
+        let hint = match (spared, as_new) {
             (Some(why), _) => format!("undo the change, or delete the object yourself: Lamina never replaces it, as {why}"),
             _ if !self.applier.policy.recreate => "undo the change, rename the object, or set `recreate: true`".to_owned(),
             (None, Err(other)) if other.is_invalid() && !is_taken_by_itself(&other) => return Err(other.into()),

@@ -10,6 +10,9 @@ use super::ownership::is_kubectl;
 use super::refusal::Refusal;
 use super::{Applier, diff, fieldset, repair};
 
+/// The commands of kubectl that make an object from no manifest. Its others edit, or are adopted.
+const MAKERS: [&str; 3] = ["kubectl-expose", "kubectl-run", "kubectl-autoscale"];
+
 impl Applier<'_> {
     /// Only the first look can tell: later, controllers hold fields in objects of any making.
     pub(super) fn is_made_by_another(&self, live: &Live) -> bool {
@@ -31,7 +34,8 @@ impl Applier<'_> {
     }
 
     fn is_stranger(&self, entry: &ManagedFieldsEntry) -> bool {
-        entry.subresource().is_empty() && !self.takes(entry) && !is_kubectl(entry.name())
+        let is_editor = is_kubectl(entry.name()) && !MAKERS.contains(&entry.name());
+        entry.subresource().is_empty() && !self.takes(entry) && !is_editor
     }
 }
 

@@ -56,14 +56,10 @@ impl Census {
         let mut roll = lock(&self.0);
         let known = roll.entries.get(address);
         let feeds = Feeds::of(overlay, status);
-        let mut wishes = Wishes::recorded(overlay);
         let generation = overlay.metadata.generation;
-        let is_edited = status.and_then(|it| it.observed_generation) != generation;
+        let observed = status.and_then(|it| it.observed_generation);
+        let is_edited = observed != generation;
         let edited = is_edited.then(|| known.and_then(|it| it.edited).unwrap_or_else(Instant::now));
-        if is_edited {
-            let since = known.and_then(|it| it.heir.wishes.unread_since);
-            wishes.unread_since = wishes.unread_since.or(since).or(Some(now));
-        }
         let polled_at = match known {
             Some(known) if known.heir.feeds != feeds => now,
             known => known.and_then(|it| it.heir.polled_at).unwrap_or_default(),
@@ -74,7 +70,9 @@ impl Census {
                 has_account: heir::has_account(overlay, options),
                 polled_at: overlay.suspension(now).is_none().then_some(polled_at),
                 feeds,
-                wishes,
+                wishes: Wishes::recorded(overlay),
+                // One that has never had a status may belong to no shard.
+                is_unanswered: is_edited && observed > Some(0),
             },
             can_inherit: heir::can_inherit(overlay),
             listed: true,
@@ -85,6 +83,10 @@ impl Census {
             known.is_none_or(|it| (&it.heir, it.can_inherit) != (&entry.heir, entry.can_inherit));
         roll.entries.insert(address.clone(), entry);
         is_news
+    }
+
+    pub fn has(&self, address: &Address) -> bool {
+        lock(&self.0).entries.contains_key(address)
     }
 
     /// Whether it has every change of an Overlay that came before this generation of this one.

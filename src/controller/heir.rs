@@ -33,6 +33,8 @@ pub struct Heir {
     pub wishes: Wishes,
     /// If another shard polls for it: when it was last seen to reach a revision.
     pub polled_at: Option<Timestamp>,
+    /// Another shard has served it, but has yet to render its latest spec.
+    pub is_unanswered: bool,
 }
 
 /// The Overlay that lets go.
@@ -91,7 +93,9 @@ impl Heir {
             (None, Some(polled_at)) => polled_at <= left_at && self.feeds.diverge(&giver.feeds),
             (None, None) => false,
         };
-        is_unread && self.may_write_to(&object.namespace) && self.is_close_to(giver)
+        (is_unread || self.is_unanswered)
+            && self.may_write_to(&object.namespace)
+            && self.is_close_to(giver)
     }
 }
 

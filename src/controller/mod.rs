@@ -29,7 +29,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 pub use options::Options;
-pub use pass::{add_ignored_paths, get_data, policy_of, rejection, survey};
+pub use pass::{add_ignored_paths, get_data, mark_shared, policy_of, rejection, survey};
 
 use self::cause::Cause;
 use self::fleet::Topic;
@@ -72,6 +72,15 @@ struct Context {
 impl Context {
     fn overlays(&self, namespace: &str) -> Api<Overlay> {
         Api::namespaced(self.cluster.client(), namespace)
+    }
+
+    /// Whether the watches have told of every change of an Overlay that came before this one's.
+    fn knows_all_overlays(&self, before: &tracked::Tracked) -> bool {
+        let address = fleet::Address::of(&before.owner);
+        let generation = before.overlay().metadata.generation;
+        !self.fleet.is_listing()
+            && (self.options.watch_selector.is_none()
+                || self.census.has_reached(&address, generation))
     }
 }
 

@@ -168,6 +168,7 @@ impl Tracked {
             feeds: Feeds::of(&overlay, overlay.status.as_ref()),
             wishes: self.wishes(),
             polled_at: None,
+            is_unanswered: false,
         })
     }
 
@@ -179,6 +180,10 @@ impl Tracked {
 
     pub fn has_stumbled(&self) -> bool {
         lock(&self.shared).stumbled
+    }
+
+    pub fn is_rendering(&self) -> bool {
+        lock(&self.shared).rendering.bring_news()
     }
 
     pub fn end_rendering(&self) {

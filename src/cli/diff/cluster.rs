@@ -82,7 +82,7 @@ fn differences(
     let owning = trial
         .earlier_owners
         .iter()
-        .filter_map(|it| owners::overlay_behind(it));
+        .filter_map(|it| cluster::overlay_behind(it));
     for (namespace, name) in owning.filter(|_| subject.overlay.is_none()) {
         differences.notes.push(format!(
             "objects here belong to the Overlay {namespace}/{name}; for its patches and deletions, add --overlay {name} -n {namespace}"

@@ -7,6 +7,7 @@ use crate::api::{Overlay, OverlaySpec};
 use crate::cli::Failure;
 use crate::cli::input::Renderer;
 use crate::cli::live::ClusterHost;
+use crate::cluster::overlay_behind;
 use crate::doc::Secrets;
 
 /// Those of the `live` Overlay, and of the Overlays among the field `managers` that objects are
@@ -30,11 +31,6 @@ pub fn secrets_in_use(
         .filter(|it| reads_secrets(&it.spec))
         .map(render)
         .collect()
-}
-
-/// The namespace and name in `lamina/NAMESPACE/NAME`.
-pub fn overlay_behind(manager: &str) -> Option<(&str, &str)> {
-    manager.strip_prefix("lamina/")?.split_once('/')
 }
 
 fn reads_secrets(spec: &OverlaySpec) -> bool {

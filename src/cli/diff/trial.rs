@@ -71,6 +71,7 @@ pub async fn dry_run(
         if let Some(overlay) = overlay {
             controller::add_ignored_paths(&mut trial.objects, &overlay.spec)?;
         }
+        controller::mark_shared(&mut trial.objects, &status);
         let plan = applier.plan(&trial.objects, &previous, Purpose::Diff).await;
         (trial.changes, trial.failures) = (plan.changes, plan.failures);
 

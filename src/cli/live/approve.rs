@@ -7,7 +7,7 @@ use serde_json::json;
 use super::reconcile::require_active;
 use super::summary::Summary;
 use super::{Session, page, parse_name, wait};
-use crate::api::{APPROVE, Mode, Overlay, Plan};
+use crate::api::{APPROVE, Mode, Overlay, Plan, PlannedAction};
 use crate::cli::terminal::{self, BOLD, Format, Page};
 use crate::cli::{Failure, Status};
 use crate::cluster::KubeOptions;
@@ -87,7 +87,15 @@ fn is_overtaken(shown: &Summary, now: &Summary) -> bool {
         .find(|it| it.revision == planned.revision);
     let is_held =
         |outcome: &str| ["AwaitingApproval", "PruneBlocked", "Previewed"].contains(&outcome);
-    digest(now) != digest(shown) && entry.is_none_or(|it| is_held(&it.outcome))
+    // A hand-over is a plan of its own, which the rest of the same render follows.
+    let is_handed_over = shown.plan.iter().flat_map(|it| &it.changes).all(|change| {
+        let mut waiting = now.plan.iter().flat_map(|it| &it.changes);
+        change.action == PlannedAction::Release && waiting.all(|it| it.object != change.object)
+    }) && now
+        .history
+        .first()
+        .is_some_and(|it| it.revision == planned.revision);
+    !is_handed_over && digest(now) != digest(shown) && entry.is_none_or(|it| is_held(&it.outcome))
 }
 
 fn waiting_plan<'a>(overlay: &Overlay, summary: &'a Summary) -> Result<&'a Plan, Failure> {

@@ -1,5 +1,6 @@
 //! Decides whether a plan may be carried out, and publishes one that may not.
 
+use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use super::events::describe_drift;
@@ -52,15 +53,8 @@ impl Gate {
             &rendered.revision,
             names,
         );
-        let digest = format!(
-            "sha256:{}",
-            hex::encode(Sha256::digest(
-                serde_json::to_vec(&covered).unwrap_or_default()
-            ))
-        );
-        let approved = overlay
-            .annotation(api::APPROVE)
-            .is_some_and(|given| given.trim() == digest);
+        let digest = digest_of(&covered);
+        let approved = approves(overlay, &digest);
         let obstacle = match (
             overlay.spec.mode,
             suspicion(overlay, status, rendered, &deletions),
@@ -77,6 +71,21 @@ impl Gate {
             releases: releases(status, removals),
             approved,
             obstacle,
+        }
+    }
+
+    /// The gate of a plan that only lets go of these objects. Approving it approves nothing else.
+    pub fn only(&self, overlay: &Overlay, status: &OverlayStatus, removals: &[Removal]) -> Self {
+        let names = Vec::from_iter(removals.iter().map(|it| it.object.inventory_id()));
+        let digest = digest_of(&(&self.digest, names));
+        let approved = approves(overlay, &digest);
+        let waits = overlay.spec.mode == Mode::Approve && !approved;
+        Self {
+            digest,
+            deletions: Vec::new(),
+            releases: releases(status, removals),
+            approved,
+            obstacle: waits.then_some(Obstacle::Approval),
         }
     }
 
@@ -172,6 +181,16 @@ impl Gate {
             changes,
         }
     }
+}
+
+fn digest_of(covered: &impl Serialize) -> String {
+    let covered = serde_json::to_vec(covered).unwrap_or_default();
+    format!("sha256:{}", hex::encode(Sha256::digest(covered)))
+}
+
+fn approves(overlay: &Overlay, digest: &str) -> bool {
+    let given = overlay.annotation(api::APPROVE);
+    given.is_some_and(|given| given.trim() == digest)
 }
 
 fn releases(status: &OverlayStatus, removals: &[Removal]) -> Vec<PlannedChange> {

@@ -5,7 +5,8 @@ use std::collections::{HashMap, HashSet};
 
 use super::Pass;
 use super::setback::{Next, Setback};
-use crate::cluster::{ObjectKey, ObjectRef};
+use crate::cluster::{Failure, ObjectKey, ObjectRef, overlay_behind};
+use crate::controller::Context;
 use crate::controller::cause::Cause;
 use crate::controller::fleet::{Address, Topic};
 use crate::controller::heir::{self, Wishes};
@@ -111,6 +112,36 @@ impl Pass<'_, '_> {
             }
         }
         keys
+    }
+
+    /// An Overlay that lost its rights before it was deleted could not take its labels off.
+    pub(super) fn explain_absent_owner(&self, failure: &mut Failure) {
+        let Some(manager) = failure.owner.clone() else {
+            return;
+        };
+        // A longer name may have been shortened.
+        let named = overlay_behind(&manager).filter(|(_, name)| name.len() <= 63);
+        let Context {
+            fleet,
+            census,
+            options,
+            ..
+        } = &**self.context;
+        let is_absent = named.is_some_and(|(namespace, name)| {
+            let address = Address::new(namespace, name);
+            options
+                .watch_namespace
+                .as_ref()
+                .is_none_or(|it| it == namespace)
+                && self.context.knows_all_overlays(self.tracked)
+                && fleet.get(&address).is_none()
+                && !census.has(&address)
+        });
+        if is_absent {
+            failure.hint = Some(format!(
+                "that Overlay no longer exists; set `adoptFrom: [{manager}]`"
+            ));
+        }
     }
 
     /// Waits for objects that are another's. An Overlay whose plan waits to delete them is woken,

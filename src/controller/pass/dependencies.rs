@@ -6,7 +6,7 @@ use std::sync::Arc;
 use kube::ResourceExt;
 
 use super::Pass;
-use super::setback::{Next, Setback, Stage};
+use super::setback::{DEPENDENCY_NOT_READY as NOT_READY, Next, Setback, Stage};
 use crate::api::condition::READY;
 use crate::api::{Mode, Overlay};
 use crate::cluster::Owner;
@@ -15,7 +15,6 @@ use crate::controller::feeds::Feeds;
 use crate::controller::fleet::Address;
 use crate::controller::{describe, version_of};
 
-const NOT_READY: &str = "DependencyNotReady";
 const CYCLE: &str = "DependencyCycle";
 
 impl Pass<'_, '_> {

@@ -32,32 +32,28 @@ impl Pass<'_, '_> {
     }
 
     async fn deploy_steps(&mut self, rendered: &Rendered) -> Result<(), Setback> {
+        let dependencies = self.check_dependencies(None).await;
         let timer = self.context.metrics.time("plan");
-        let removals = self.survey_leftovers(rendered).await?;
-        let gate = Gate::new(&self.overlay, &self.status, rendered, &removals);
-        if !gate.is_approved() && self.overlay.annotation(api::APPROVE).is_some() {
-            self.drop_approval().await?;
-            self.state.misapproved = Some(gate.digest().to_owned());
-        }
-        self.state.misapproved.take_if(|plan| plan != gate.digest());
-        let mut plan = match self.plan(rendered, gate.purpose()).await {
-            Err(setback)
-                if setback.reason == FailureReason::OwnedElsewhere.as_str()
-                    && gate.purpose() == Purpose::Apply =>
-            {
-                self.offer_early(&rendered.writer, removals).await;
-                return Err(setback);
-            }
-            planned => planned?,
+        let removals = match self.survey_leftovers(rendered).await {
+            Ok(removals) => removals,
+            Err(setback) => return dependencies.and(Err(setback)),
         };
+        let gate = Gate::new(&self.overlay, &self.status, rendered, &removals);
+        let planned = match dependencies {
+            Ok(()) => self.plan(rendered, gate.purpose()).await,
+            Err(setback) => Err(setback),
+        };
+        if planned
+            .as_ref()
+            .is_err_and(Setback::waits_for_another_overlay)
+        {
+            self.hand_over_first(rendered, &gate, &removals).await?;
+        } else {
+            self.drop_stale_approval(&gate).await?;
+        }
+        let mut plan = planned?;
         if gate.purpose() != Purpose::Apply {
-            let misapproved = self.state.misapproved.is_some();
-            gate.hold(
-                &mut self.plan,
-                &plan.changes,
-                self.overlay.spec.drift,
-                misapproved,
-            )?;
+            self.wait_at(&gate, &plan.changes)?;
             if !plan.changes.is_empty() {
                 plan = self.plan(rendered, Purpose::Apply).await?;
             }
@@ -88,6 +84,26 @@ impl Pass<'_, '_> {
         }
     }
 
+    pub(super) async fn drop_stale_approval(&mut self, gate: &Gate) -> Result<(), Setback> {
+        if !gate.is_approved() && self.overlay.annotation(api::APPROVE).is_some() {
+            self.drop_approval().await?;
+            self.state.misapproved = Some(gate.digest().to_owned());
+        }
+        self.state.misapproved.take_if(|plan| plan != gate.digest());
+        Ok(())
+    }
+
+    /// Publishes the plan and stops the pass, if the gate says so.
+    pub(super) fn wait_at(&mut self, gate: &Gate, changes: &[Change]) -> Result<(), Setback> {
+        let misapproved = self.state.misapproved.is_some();
+        gate.hold(
+            &mut self.plan,
+            changes,
+            self.overlay.spec.drift,
+            misapproved,
+        )
+    }
+
     async fn plan<'r>(
         &mut self,
         rendered: &'r Rendered,
@@ -97,7 +113,7 @@ impl Pass<'_, '_> {
             inventory: inventory::keys(&self.status, |_| true),
             unchanged: digests::unchanged(&self.status, rendered),
         };
-        let plan = rendered
+        let mut plan = rendered
             .writer
             .applier(self.tracked)
             .plan(&rendered.objects, &previous, purpose)
@@ -105,6 +121,9 @@ impl Pass<'_, '_> {
         if plan.failures.is_empty() {
             return Ok(plan);
         }
+        plan.failures
+            .iter_mut()
+            .for_each(|it| self.explain_absent_owner(it));
         let owned_elsewhere = plan
             .failures
             .iter()

@@ -56,13 +56,20 @@ impl Pass<'_, '_> {
             Err(Setback {
                 reason, message, ..
             }) => {
+                let is_fault = reason != PROGRESSING;
+                let state = if is_fault {
+                    "cannot finish deleting"
+                } else {
+                    "deleting"
+                };
                 let message = format!(
-                    "cannot finish deleting: {message}; spec.deletionPolicy: Orphan would leave the objects"
+                    "{state}: {message}; spec.deletionPolicy: Orphan would leave the objects"
                 );
                 self.conditions()
                     .not_ready(Some(false), &reason, &message, Next::Retry);
                 self.schedule(Some(Next::Retry));
                 if self.publish().await
+                    && is_fault
                     && self.state.announced.replace(reason.clone()).as_ref() != Some(&reason)
                 {
                     self.announce(Tone::Warning, &reason, &message).await;

@@ -46,6 +46,13 @@ pub fn keys(
     chosen.filter_map(parse).map(|object| object.id).collect()
 }
 
+pub fn mark_shared(objects: &mut [Object], status: &OverlayStatus) {
+    let shared = keys(status, |entry| entry.shared);
+    for object in objects {
+        object.shared = shared.contains(&object.reference.id);
+    }
+}
+
 pub fn entries_mut(status: &mut OverlayStatus) -> impl Iterator<Item = &mut InventoryEntry> {
     status.inventory.iter_mut().flat_map(|it| &mut it.entries)
 }

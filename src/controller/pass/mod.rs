@@ -31,6 +31,7 @@ use std::sync::Arc;
 use futures::FutureExt;
 use k8s_openapi::jiff::Timestamp;
 
+pub use inventory::mark_shared;
 pub use pruning::survey;
 pub use reading::get_data;
 pub use setback::rejection;
@@ -150,7 +151,9 @@ impl<'p, 's> Pass<'p, 's> {
             // Whatever plan was approved, these inputs do not give it.
             self.drop_approval().await?;
         }
-        self.check_dependencies(rendered.as_ref().err()).await?;
+        if let Err(setback) = &rendered {
+            self.check_dependencies(Some(setback)).await?;
+        }
         self.deploy(&rendered?).await?;
         Ok(Reach::Applied)
     }

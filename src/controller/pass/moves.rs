@@ -7,8 +7,11 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::writer::Writer;
+use super::approval::Gate;
+use super::rendering::Rendered;
+use super::setback::Setback;
 use super::{Pass, inventory};
+use crate::api::Mode;
 use crate::cluster::{Fate, ObjectKey, Removal};
 use crate::controller::feeds::Feeds;
 use crate::controller::fleet::{Address, Topic};
@@ -58,7 +61,7 @@ impl Holds {
     }
 }
 
-impl Pass<'_, '_> {
+impl<'s> Pass<'_, 's> {
     /// Turns the deletion of each object that another Overlay wants, or may want, into an offer.
     pub(super) fn hold_for_heirs(&mut self, removals: &mut [Removal], doubt: Doubt) {
         let doomed = removals.iter().filter(|it| it.fate == Fate::Delete);
@@ -85,15 +88,35 @@ impl Pass<'_, '_> {
         self.holds.0.extend(holds);
     }
 
-    /// Overlays that swap objects each wait for the other. An offer deletes nothing, so it need not
-    /// wait for this one's apply. What fails here is tried again with the rest.
-    pub(super) async fn offer_early(&mut self, writer: &Writer, mut removals: Vec<Removal>) {
-        let heirs = self.heirs();
-        removals.retain(|removal| {
-            removal.fate != Fate::Delete
-                && heirs.iter().any(|it| it.wishes.claims(&removal.object.id))
-        });
-        self.remove(writer, &removals).await.ok();
+    /// The Overlay that this one waits for may be waiting for its objects, as in a swap or when a
+    /// dependency is split off. Handing them over deletes nothing, so it need not wait for the rest.
+    pub(super) async fn hand_over_first(
+        &mut self,
+        rendered: &Rendered,
+        whole: &Gate,
+        removals: &[Removal],
+    ) -> Result<(), Setback> {
+        let (heirs, offered) = (self.heirs(), inventory::offered(&self.status));
+        let is_wanted = |Removal { object, fate }: &&Removal| {
+            matches!(fate, Fate::Offer | Fate::Release)
+                && !offered.contains_key(&object.id)
+                && heirs.iter().any(|heir| heir.wishes.claims(&object.id))
+        };
+        let wanted = Vec::from_iter(removals.iter().filter(is_wanted).cloned());
+        if wanted.is_empty() || self.overlay.spec.mode == Mode::Preview {
+            return self.drop_stale_approval(whole).await;
+        }
+        if !whole.is_approved() {
+            let part = whole.only(&self.overlay, &self.status, &wanted);
+            self.drop_stale_approval(&part).await?;
+            self.wait_at(&part, &[])?;
+        }
+        let removed = self.remove(&rendered.writer, &wanted).await;
+        removed.map_err(|failures| rendered.rejected(failures))?;
+        match whole.is_approved() {
+            true => Ok(()),
+            false => self.drop_approval().await,
+        }
     }
 
     fn find_holds(&self, doomed: &[&ObjectKey], doubt: Doubt) -> BTreeMap<ObjectKey, Hold> {
@@ -117,7 +140,7 @@ impl Pass<'_, '_> {
     /// The Overlays that may hold anything up, in an order that keeps messages the same.
     fn heirs(&self) -> Vec<Heir> {
         let (context, giver) = (self.context, self.as_giver());
-        let has_wishes = |heir: &Heir| heir.wishes != Default::default();
+        let has_wishes = |heir: &Heir| heir.wishes != Default::default() || heir.is_unanswered;
         let mut heirs = context
             .census
             .heirs(|heir| has_wishes(heir) || heir.feeds.diverge(&giver.feeds));
@@ -129,7 +152,7 @@ impl Pass<'_, '_> {
         heirs
     }
 
-    pub(super) fn as_giver(&self) -> Giver<'_> {
+    pub(super) fn as_giver(&self) -> Giver<'s> {
         Giver {
             namespace: &self.tracked.owner.namespace,
             feeds: Feeds::of(&self.overlay, Some(&self.status)),

@@ -96,6 +96,7 @@ impl Pass<'_, '_> {
             prepared.map_err(|failures| Setback::rejected(failures, Some(&sources)))?;
         // So that no other Overlay deletes them before this one can take them.
         self.claim(objects.iter().map(|it| it.reference.id.clone()).collect());
+        inventory::mark_shared(&mut objects, &self.status);
         add_ignored_paths(&mut objects, &self.overlay.spec)
             .map_err(|cause| Setback::new(Stage::Apply, "ApplyFailed", Next::Stalled, cause))?;
         Ok(Rendered {

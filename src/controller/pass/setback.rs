@@ -1,8 +1,10 @@
 //! Why a pass stopped short, and what has to happen next.
 
 use crate::api::ConflictEntry;
-use crate::cluster::{Failure, Retry};
+use crate::cluster::{Failure, FailureReason, Retry};
 use crate::doc::{Reason, Report, SourceMap, few};
+
+pub const DEPENDENCY_NOT_READY: &str = "DependencyNotReady";
 
 #[derive(Debug)]
 pub struct Setback {
@@ -55,6 +57,10 @@ impl Setback {
 
     pub fn unavailable(message: impl Into<String>) -> Self {
         Self::new(Stage::Inputs, "SourceUnavailable", Next::Retry, message)
+    }
+
+    pub fn waits_for_another_overlay(&self) -> bool {
+        [FailureReason::OwnedElsewhere.as_str(), DEPENDENCY_NOT_READY].contains(&&*self.reason)
     }
 
     /// A write to the Overlay itself failed.

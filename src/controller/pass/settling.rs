@@ -10,13 +10,11 @@ use tokio::time::{sleep, timeout};
 use super::Pass;
 use super::conditions::PROGRESSING;
 use super::setback::{Next, Setback, Stage};
-use crate::api::Overlay;
 use crate::cluster::{Fate, Removal};
 use crate::controller::Context;
 use crate::controller::cause::Cause;
-use crate::controller::feeds::Feeds;
 use crate::controller::fleet::Address;
-use crate::controller::heir::{Heir, TOGETHER};
+use crate::controller::heir::{Giver, Heir, TOGETHER};
 use crate::controller::tracked::Tracked;
 
 /// The longest that one pass waits for other Overlays to render.
@@ -28,8 +26,7 @@ const GLANCE: Duration = Duration::from_millis(50);
 struct Settling<'a> {
     context: &'a Context,
     tracked: &'a Tracked,
-    overlay: Arc<Overlay>,
-    feeds: Feeds,
+    giver: Giver<'a>,
     /// Those of the objects to delete.
     namespaces: HashSet<SmolStr>,
 }
@@ -40,8 +37,7 @@ impl Pass<'_, '_> {
         let settling = Settling {
             context: self.context,
             tracked: self.tracked,
-            overlay: self.overlay.clone(),
-            feeds: self.as_giver().feeds,
+            giver: self.as_giver(),
             namespaces: doomed.map(|it| it.object.id.namespace.clone()).collect(),
         };
         if settling.namespaces.is_empty() {
@@ -55,14 +51,15 @@ impl Pass<'_, '_> {
             return Ok(());
         }
         let wait = |reason, message| Err(Setback::new(Stage::Apply, reason, Next::Retry, message));
-        if !settling.knows_all_overlays() {
+        if !self.context.knows_all_overlays(self.tracked) {
             let message = "cannot list the other Overlays, which may want what this one deletes";
             return wait("ApplyFailed", message.to_owned());
         }
         // One commit can keep the workers busy for longer.
-        let giver = self.as_giver();
         let is_in_line = |(other, heir): &(Arc<Tracked>, Heir)| {
-            heir.is_close_to(&giver) && settling.is_behind(other, heir) && !other.has_stumbled()
+            heir.is_close_to(&settling.giver)
+                && settling.is_behind(other, heir)
+                && !other.has_stumbled()
         };
         match settling.heirs().into_iter().find(is_in_line) {
             Some((_, Heir { address, .. })) => wait(
@@ -79,13 +76,13 @@ impl Settling<'_> {
     async fn wait(&self) {
         // They would see the same commit only at their next poll.
         for (other, heir) in self.heirs() {
-            if heir.feeds.overlap(&self.feeds) {
+            if heir.feeds.diverge(&self.giver.feeds) {
                 other.wake(Cause::Poll);
             }
         }
         sleep(TOGETHER).await;
         until(|| self.context.watches.have_listened_for(TOGETHER)).await;
-        until(|| self.knows_all_overlays()).await;
+        until(|| self.context.knows_all_overlays(self.tracked)).await;
         let mut heirs = self.heirs();
         for tries_left in (0..TRIES).rev() {
             for (other, heir) in &heirs {
@@ -103,19 +100,6 @@ impl Settling<'_> {
         .await;
     }
 
-    fn knows_all_overlays(&self) -> bool {
-        let Context {
-            fleet,
-            census,
-            options,
-            ..
-        } = self.context;
-        let (address, metadata) = (Address::of(&self.tracked.owner), &self.overlay.metadata);
-        !fleet.is_listing()
-            && (options.watch_selector.is_none()
-                || census.has_reached(&address, metadata.generation))
-    }
-
     /// Those of this shard.
     fn heirs(&self) -> Vec<(Arc<Tracked>, Heir)> {
         let others = self.context.fleet.others(&self.tracked.owner).into_iter();
@@ -125,8 +109,10 @@ impl Settling<'_> {
 
     fn edited_in_other_shards(&self) -> HashSet<Address> {
         let edited = self.context.census.edited_within(PATIENCE).into_iter();
+        // The objects are kept for these, however long that takes.
+        let holds = |heir: &Heir| heir.is_unanswered && heir.is_close_to(&self.giver);
         let awaited = edited
-            .filter(|heir| self.may_take(heir))
+            .filter(|heir| self.may_take(heir) && !holds(heir))
             .map(|it| it.address);
         awaited
             .filter(|address| self.context.fleet.get(address).is_none())
@@ -140,7 +126,7 @@ impl Settling<'_> {
     fn is_behind(&self, other: &Tracked, heir: &Heir) -> bool {
         let causes = other.unrendered();
         // With no remote source, it polls because a watch has missed events.
-        let polls_for_news = heir.feeds.overlap(&self.feeds) || heir.feeds.is_empty();
+        let polls_for_news = heir.feeds.overlap(&self.giver.feeds) || heir.feeds.is_empty();
         !other.is_gone() && (causes.bring_news() || causes.has(Cause::Poll) && polls_for_news)
     }
 }

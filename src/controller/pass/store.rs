@@ -17,7 +17,10 @@ impl Pass<'_, '_> {
     /// Writes nothing if the stored status is the same. We are its only writer, so the write needs
     /// no resourceVersion, and an edit of the spec meanwhile does not fail it.
     pub(super) async fn write_status(&self, status: &mut OverlayStatus) -> Result<(), String> {
-        status.observed_generation = self.overlay.metadata.generation;
+        // Other shards take it to mean that the claims are those of this spec.
+        if !self.tracked.is_rendering() {
+            status.observed_generation = self.overlay.metadata.generation;
+        }
         status.object_count = Some(status.entries().len() as i64);
         let wishes = self.tracked.wishes();
         status.claims = inventory::unlisted(status, &wishes.claims);

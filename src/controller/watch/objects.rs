@@ -12,7 +12,9 @@ use kube::runtime::watcher::{self, Event};
 
 use super::{Kind, MetadataApi, Pause, explain};
 use crate::api::Drift;
-use crate::cluster::{LEAVING_LABEL, NAME_LABEL, NAMESPACE_LABEL, Noticed, ObjectKey};
+use crate::cluster::{
+    LEAVING_LABEL, NAME_LABEL, NAMESPACE_LABEL, Noticed, ObjectKey, overlay_behind,
+};
 use crate::controller::Context;
 use crate::controller::cause::Cause;
 use crate::controller::fleet::Address;
@@ -120,12 +122,7 @@ fn labelled(metadata: &ObjectMeta) -> Option<(&str, &str)> {
 /// The Overlay that the labels name, and those that manage fields: a label may have been edited.
 fn owners(context: &Context, metadata: &ObjectMeta) -> Vec<Arc<Tracked>> {
     let managers = metadata.managed_fields.iter().flatten();
-    let managers = managers.filter_map(|it| {
-        it.manager
-            .as_ref()?
-            .strip_prefix("lamina/")?
-            .split_once('/')
-    });
+    let managers = managers.filter_map(|it| overlay_behind(it.manager.as_ref()?));
     let mut names = Vec::from_iter(labelled(metadata).into_iter().chain(managers));
     names.sort_unstable();
     names.dedup();
