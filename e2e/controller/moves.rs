@@ -274,6 +274,9 @@ fn an_overlay_that_loses_an_object_says_so() {
         t.wait_ready("new");
         let loser = t.wait_reason("old", "Ready", "OwnedElsewhere");
         assert_mentions(&message(&loser, "Ready"), &["/moved", "/new"]);
+        t.wait_for("overlay/old", |it| {
+            message(it, "Healthy").contains("/moved: belongs to another Overlay")
+        });
         assert_eq!(t.get("configmap/moved")["data"]["value"], "y");
     }
 }

@@ -1,6 +1,6 @@
 //! The health of an Overlay's objects, read only when the watches say that it may have changed.
 
-use super::{Applier, Failure, ObjectRef, concurrently, kstatus};
+use super::{Applier, Failure, NAME_LABEL, ObjectRef, concurrently, kstatus};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Health {
@@ -34,7 +34,11 @@ impl Applier<'_> {
         let Some((_, live)) = self.read(object).await? else {
             return Ok(Health::Progressing("does not exist".to_owned()));
         };
-        let health = kstatus::judge(&object.id, &live.value);
+        // The watches tell only an object's owner of its status.
+        let health = match live.label(NAME_LABEL).is_some() && !self.owner.has_labelled(&live) {
+            true => Health::Progressing("belongs to another Overlay".to_owned()),
+            false => kstatus::judge(&object.id, &live.value),
+        };
         self.memory
             .record_health(self.owner, &object.id, &live, &health);
         Ok(health)

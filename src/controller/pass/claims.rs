@@ -1,16 +1,13 @@
 //! What an Overlay wants is made known before it can be applied, so that no other deletes it.
 
+use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::collections::{HashMap, HashSet};
 
 use super::Pass;
 use super::setback::{Next, Setback};
-use crate::cluster::{Failure, ObjectKey, ObjectRef, overlay_behind};
-use crate::controller::Context;
-use crate::controller::cause::Cause;
-use crate::controller::fleet::{Address, Topic};
+use crate::cluster::ObjectKey;
+use crate::controller::fleet::Address;
 use crate::controller::heir::{self, Wishes};
-use crate::controller::watch::Role;
 use crate::doc::ObjectId;
 use crate::render::Outcome;
 
@@ -112,57 +109,5 @@ impl Pass<'_, '_> {
             }
         }
         keys
-    }
-
-    /// An Overlay that lost its rights before it was deleted could not take its labels off.
-    pub(super) fn explain_absent_owner(&self, failure: &mut Failure) {
-        let Some(manager) = failure.owner.clone() else {
-            return;
-        };
-        // A longer name may have been shortened.
-        let named = overlay_behind(&manager).filter(|(_, name)| name.len() <= 63);
-        let Context {
-            fleet,
-            census,
-            options,
-            ..
-        } = &**self.context;
-        let is_absent = named.is_some_and(|(namespace, name)| {
-            let address = Address::new(namespace, name);
-            options
-                .watch_namespace
-                .as_ref()
-                .is_none_or(|it| it == namespace)
-                && self.context.knows_all_overlays(self.tracked)
-                && fleet.get(&address).is_none()
-                && !census.has(&address)
-        });
-        if is_absent {
-            failure.hint = Some(format!(
-                "that Overlay no longer exists; set `adoptFrom: [{manager}]`"
-            ));
-        }
-    }
-
-    /// Waits for objects that are another's. An Overlay whose plan waits to delete them is woken,
-    /// since it can hand them over instead.
-    pub(super) fn await_objects<'a>(&mut self, wanted: impl Iterator<Item = &'a ObjectRef>) {
-        let mut names = HashSet::new();
-        for ObjectRef { id, .. } in wanted {
-            self.context.watch(Role::Objects, &id.group, &id.kind);
-            self.follow(Topic::Vacancy(id.clone()), 0);
-            names.insert(id.to_string());
-        }
-        if names.is_empty() || !(self.causes.bring_news() || self.causes.has(Cause::Poll)) {
-            return;
-        }
-        for other in self.context.fleet.others(&self.tracked.owner) {
-            let overlay = other.overlay();
-            let plan = overlay.status.iter().flat_map(|status| &status.plan);
-            let mut changes = plan.flat_map(|plan| &plan.changes);
-            if changes.any(|change| names.contains(&change.object)) {
-                other.wake(Cause::Unblocked);
-            }
-        }
     }
 }

@@ -8,7 +8,7 @@ use super::rendering::Rendered;
 use super::setback::{Next, Setback, Stage};
 use super::{Pass, digests, inventory};
 use crate::api::{self, Drift};
-use crate::cluster::{Change, FailureReason, Plan, Previous, Purpose};
+use crate::cluster::{Change, Plan, Previous, Purpose};
 use crate::controller::cause::Cause;
 use crate::controller::watch::Role;
 
@@ -121,14 +121,7 @@ impl Pass<'_, '_> {
         if plan.failures.is_empty() {
             return Ok(plan);
         }
-        plan.failures
-            .iter_mut()
-            .for_each(|it| self.explain_absent_owner(it));
-        let owned_elsewhere = plan
-            .failures
-            .iter()
-            .filter(|it| it.reason == FailureReason::OwnedElsewhere);
-        self.await_objects(owned_elsewhere.filter_map(|it| it.object.as_ref()));
+        self.attend_to_contested(&mut plan.failures);
         Err(rendered.rejected(plan.failures))
     }
 

@@ -4,6 +4,7 @@ mod approval;
 mod claims;
 mod conditions;
 mod conflicts;
+mod contested;
 mod dependencies;
 mod deploy;
 mod digests;
