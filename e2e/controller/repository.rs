@@ -66,6 +66,43 @@ fn an_object_that_one_commit_moves_survives_when_the_old_owner_sees_it_first() {
 }
 
 #[test]
+fn overlays_that_all_prune_for_one_commit_do_not_wait_for_each_other() {
+    let t = Test::builder("pruned-in-git").own_controller().start();
+    let (repo, server) = (Repo::new(&t, "shop"), Server::start(git_backend(&t)));
+    let names = ["a", "b", "c"];
+    let commit = |version: &str| {
+        let files = names.map(|it| {
+            (
+                format!("{it}/all.yaml"),
+                config_map(it, version)
+                    + &config_map(&format!("{it}-spare"), "x").repeat((version == "1").into()),
+            )
+        });
+        repo.commit(&files.each_ref().map(|(path, text)| (&**path, &**text)));
+    };
+    commit("1");
+    for name in names {
+        t.overlay(name, spec(&server, name));
+        t.wait_ready(name);
+    }
+    commit("2");
+    t.request_reconcile("a");
+    for name in names {
+        t.wait_gone(&format!("configmap/{name}-spare"));
+        t.wait_until("the Event", || {
+            let mut notes = t
+                .events(name)
+                .into_iter()
+                .map(|it| it["message"].to_string());
+            notes.find(|note| note.contains("1 configured, 1 deleted"))
+        });
+        // A wait that ran out would have ended a pass.
+        let errors = [("overlay", name), ("result", "error")];
+        assert_eq!(t.metric("lamina_reconciles_total", &errors), None);
+    }
+}
+
+#[test]
 fn a_helm_chart_is_rendered_only_where_the_operator_allows_it() {
     let allowed = Test::builder("helm").args(["--enable-helm"]).start();
     let (repo, server) = (

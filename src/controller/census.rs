@@ -55,7 +55,7 @@ impl Census {
         let (status, now) = (overlay.status.as_ref(), heir::now());
         let mut roll = lock(&self.0);
         let known = roll.entries.get(address);
-        let feeds = Feeds::of(overlay, status);
+        let feeds = Feeds::recorded(overlay);
         let generation = overlay.metadata.generation;
         let observed = status.and_then(|it| it.observed_generation);
         let is_edited = observed != generation;

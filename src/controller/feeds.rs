@@ -1,14 +1,15 @@
 //! The sources of an Overlay, and which of them it has in common with another.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+use std::sync::Arc;
 
-use crate::api::{Overlay, OverlayStatus, Source};
+use crate::api::{Overlay, Source, SourceStatus};
 use crate::render::Slot;
 
 /// The remote revisions that an Overlay follows, whichever paths it reads from them. As hashes,
 /// since a shard keeps these for the Overlays of all others.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Feeds(Box<[Feed]>);
+pub struct Feeds(Arc<[Feed]>);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct Feed {
@@ -18,7 +19,13 @@ struct Feed {
 }
 
 impl Feeds {
-    pub fn of(overlay: &Overlay, status: Option<&OverlayStatus>) -> Self {
+    /// As far as the status tells.
+    pub fn recorded(overlay: &Overlay) -> Self {
+        let status = overlay.status.as_ref();
+        Self::of(overlay, status.map_or(&[], |it| &it.sources))
+    }
+
+    pub fn of(overlay: &Overlay, read: &[SourceStatus]) -> Self {
         let feed = |(slot, source): (Slot, &Source)| {
             let address = match &source.flux {
                 Some(flux) => hash((&overlay.metadata.namespace, flux.kind, &flux.name)),
@@ -28,11 +35,9 @@ impl Feeds {
                     source.oci.as_ref().map(|oci| &oci.reference),
                 )),
             };
-            let (name, mut read) = (
-                slot_name(slot),
-                status.into_iter().flat_map(|it| &it.sources),
-            );
-            let revision = read.find(|it| it.name == name).map(|it| hash(&it.revision));
+            let name = slot_name(slot);
+            let found = read.iter().find(|it| it.name == name);
+            let revision = found.map(|it| hash(&it.revision));
             Some(Feed { address, revision })
         };
         Self(slots(overlay).into_iter().filter_map(feed).collect())

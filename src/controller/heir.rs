@@ -31,7 +31,7 @@ pub struct Heir {
     pub has_account: bool,
     pub feeds: Feeds,
     pub wishes: Wishes,
-    /// If another shard polls for it: when it was last seen to reach a revision.
+    /// When it was last seen to reach a revision; `None` while it is suspended, and does not poll.
     pub polled_at: Option<Timestamp>,
     /// Another shard has served it, but has yet to render its latest spec.
     pub is_unanswered: bool,

@@ -47,6 +47,8 @@ struct Shared {
     /// A change of it has not been rendered, because of a fault that may pass.
     stumbled: bool,
     wishes: Wishes,
+    /// The revisions that the wishes come from, and since when.
+    feeds: (Feeds, Timestamp),
 }
 
 impl Tracked {
@@ -72,6 +74,7 @@ impl Tracked {
         let shared = Shared {
             orphans: is_deleted_alone(&overlay),
             wishes: Wishes::recorded(&overlay),
+            feeds: (Feeds::recorded(&overlay), Timestamp::UNIX_EPOCH),
             overlay: slim(overlay),
             gone: false,
             causes,
@@ -137,6 +140,12 @@ impl Tracked {
         self.bell.notify_one();
     }
 
+    /// Gives back the causes of a pass that did not finish.
+    pub fn wake_again(&self, causes: Causes, woken_at: Timestamp) {
+        causes.iter().for_each(|cause| self.wake(cause));
+        lock(&self.shared).woken_at = woken_at;
+    }
+
     pub fn causes(&self) -> Causes {
         lock(&self.shared).causes
     }
@@ -153,21 +162,29 @@ impl Tracked {
         lock(&self.shared).wishes.clone()
     }
 
-    /// Says whether they differ from those before.
-    pub fn replace_wishes(&self, wishes: Wishes) -> bool {
+    /// Says whether either differs from before.
+    pub fn replace_wishes(&self, wishes: Wishes, feeds: Feeds) -> bool {
         let mut shared = lock(&self.shared);
-        std::mem::replace(&mut shared.wishes, wishes) != shared.wishes
+        let has_polled = shared.feeds.0 != feeds;
+        if has_polled {
+            shared.feeds = (feeds, heir::now());
+        }
+        std::mem::replace(&mut shared.wishes, wishes) != shared.wishes || has_polled
     }
 
     /// `None` if it takes over nothing.
     pub fn as_heir(&self, options: &Options) -> Option<Heir> {
-        let overlay = self.overlay();
-        (heir::can_inherit(&overlay) && !self.is_gone()).then(|| Heir {
+        let shared = lock(&self.shared);
+        let (overlay, (feeds, polled_at)) = (&shared.overlay, shared.feeds.clone());
+        (heir::can_inherit(overlay) && !shared.gone).then(|| Heir {
             address: Address::of(&self.owner),
-            has_account: heir::has_account(&overlay, options),
-            feeds: Feeds::of(&overlay, overlay.status.as_ref()),
-            wishes: self.wishes(),
-            polled_at: None,
+            has_account: heir::has_account(overlay, options),
+            feeds,
+            wishes: shared.wishes.clone(),
+            polled_at: overlay
+                .suspension(heir::now())
+                .is_none()
+                .then_some(polled_at),
             is_unanswered: false,
         })
     }

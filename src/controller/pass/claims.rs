@@ -6,6 +6,7 @@ use std::collections::hash_map::Entry;
 use super::Pass;
 use super::setback::{Next, Setback};
 use crate::cluster::ObjectKey;
+use crate::controller::feeds::Feeds;
 use crate::controller::fleet::Address;
 use crate::controller::heir::{self, Wishes};
 use crate::doc::ObjectId;
@@ -70,7 +71,8 @@ impl Pass<'_, '_> {
             true => wishes,
             false => Wishes::default(),
         };
-        if self.tracked.replace_wishes(wishes) {
+        let feeds = Feeds::of(&self.overlay, &self.status.sources);
+        if self.tracked.replace_wishes(wishes, feeds) {
             let address = Address::of(&self.tracked.owner);
             self.context.fleet.wishes_changed(address);
         }

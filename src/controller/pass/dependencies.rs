@@ -70,8 +70,8 @@ impl Pass<'_, '_> {
 
     /// One commit may change both, and the dependency's part must be applied first.
     fn is_ahead_of(&self, dependency: &Overlay) -> bool {
-        let theirs = Feeds::of(dependency, dependency.status.as_ref());
-        Feeds::of(&self.overlay, Some(&self.status)).diverge(&theirs)
+        let theirs = Feeds::recorded(dependency);
+        Feeds::of(&self.overlay, &self.status.sources).diverge(&theirs)
     }
 
     async fn find_cycle(&mut self) -> Result<(), Setback> {

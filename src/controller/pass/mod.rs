@@ -97,7 +97,7 @@ impl<'p, 's> Pass<'p, 's> {
             plan: None,
             holds: moves::Holds::default(),
             topics: BTreeSet::new(),
-            tally: events::Tally::default(),
+            tally: std::mem::take(&mut state.tally),
             context,
             tracked,
             state,
@@ -132,10 +132,10 @@ impl<'p, 's> Pass<'p, 's> {
         self.report().await;
     }
 
-    fn start_over(&self) {
-        self.causes
-            .iter()
-            .for_each(|cause| self.tracked.wake(cause));
+    fn start_over(&mut self) {
+        self.state.rendered_from = None;
+        self.state.tally = std::mem::take(&mut self.tally);
+        self.tracked.wake_again(self.causes, self.woken_at);
     }
 
     /// Brings the cluster to the render, or says what stands in the way.
@@ -188,13 +188,22 @@ impl<'p, 's> Pass<'p, 's> {
 
     /// Waits for something slow without holding a worker. An edit of the Overlay ends the wait.
     async fn aside<T>(&mut self, slow: impl Future<Output = T>) -> Result<T, Setback> {
+        self.aside_unless(|causes| causes.has(Cause::Edit), slow)
+            .await
+    }
+
+    async fn aside_unless<T>(
+        &mut self,
+        is_overtaken: impl Fn(Causes) -> bool,
+        slow: impl Future<Output = T>,
+    ) -> Result<T, Setback> {
         let mut slow = std::pin::pin!(slow);
         if let Some(at_hand) = (&mut slow).now_or_never() {
             return Ok(at_hand);
         }
         self.worker = None;
         let result = loop {
-            if self.tracked.causes().has(Cause::Edit) || self.tracked.is_gone() {
+            if is_overtaken(self.tracked.causes()) || self.tracked.is_gone() {
                 return Err(Setback::start_over());
             }
             tokio::select! {

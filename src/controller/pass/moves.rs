@@ -140,14 +140,19 @@ impl<'s> Pass<'_, 's> {
     /// The Overlays that may hold anything up, in an order that keeps messages the same.
     fn heirs(&self) -> Vec<Heir> {
         let (context, giver) = (self.context, self.as_giver());
-        let has_wishes = |heir: &Heir| heir.wishes != Default::default() || heir.is_unanswered;
-        let mut heirs = context
-            .census
-            .heirs(|heir| has_wishes(heir) || heir.feeds.diverge(&giver.feeds));
+        let matters = |heir: &Heir| {
+            heir.wishes != Default::default()
+                || heir.is_unanswered
+                || heir.feeds.diverge(&giver.feeds)
+        };
+        let mut heirs = context.census.heirs(matters);
         heirs.retain(|heir| context.fleet.get(&heir.address).is_none());
         let others = context.fleet.others(&self.tracked.owner).into_iter();
-        let wishing = others.filter(|other| other.wishes() != Default::default());
-        heirs.extend(wishing.filter_map(|other| other.as_heir(&context.options)));
+        heirs.extend(
+            others
+                .filter_map(|other| other.as_heir(&context.options))
+                .filter(matters),
+        );
         heirs.sort_unstable_by(|left, right| left.address.cmp(&right.address));
         heirs
     }
@@ -155,7 +160,7 @@ impl<'s> Pass<'_, 's> {
     pub(super) fn as_giver(&self) -> Giver<'s> {
         Giver {
             namespace: &self.tracked.owner.namespace,
-            feeds: Feeds::of(&self.overlay, Some(&self.status)),
+            feeds: Feeds::of(&self.overlay, &self.status.sources),
             interval: self.overlay.spec.interval.duration(),
         }
     }

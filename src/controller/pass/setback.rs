@@ -36,7 +36,7 @@ pub enum Next {
     Stalled,
     /// The Overlay does as it was told, and the next step is a person's.
     Held,
-    /// The pass was overtaken by an edit or a stop, and reports nothing.
+    /// The pass was overtaken by a change or a stop, and reports nothing.
     StartOver,
 }
 

@@ -12,7 +12,7 @@ use super::conditions::PROGRESSING;
 use super::setback::{Next, Setback, Stage};
 use crate::cluster::{Fate, Removal};
 use crate::controller::Context;
-use crate::controller::cause::Cause;
+use crate::controller::cause::{Cause, Causes};
 use crate::controller::fleet::Address;
 use crate::controller::heir::{Giver, Heir, TOGETHER};
 use crate::controller::tracked::Tracked;
@@ -43,11 +43,15 @@ impl Pass<'_, '_> {
         if settling.namespaces.is_empty() {
             return Ok(());
         }
-        if self
-            .aside(timeout(PATIENCE, settling.wait()))
-            .await?
-            .is_ok()
-        {
+        // Only once, since a poll with other credentials may not bring them to the same commit.
+        let feeds = &settling.giver.feeds;
+        if self.state.heralded.replace(feeds.clone()).as_ref() != Some(feeds) {
+            settling.wake_those_at_other_commits();
+        }
+        // Two that wait here, each with news of its own, would wait for each other.
+        let is_overtaken = |causes: Causes| causes.bring_news() || causes.has(Cause::Poll);
+        let waited = self.aside_unless(is_overtaken, timeout(PATIENCE, settling.wait()));
+        if waited.await?.is_ok() {
             return Ok(());
         }
         let wait = |reason, message| Err(Setback::new(Stage::Apply, reason, Next::Retry, message));
@@ -72,14 +76,17 @@ impl Pass<'_, '_> {
 }
 
 impl Settling<'_> {
-    /// Until every other Overlay that can write to the namespaces has rendered its news.
-    async fn wait(&self) {
-        // They would see the same commit only at their next poll.
+    /// They would see ours only at their next poll.
+    fn wake_those_at_other_commits(&self) {
         for (other, heir) in self.heirs() {
             if heir.feeds.diverge(&self.giver.feeds) {
                 other.wake(Cause::Poll);
             }
         }
+    }
+
+    /// Until every other Overlay that can write to the namespaces has rendered its news.
+    async fn wait(&self) {
         sleep(TOGETHER).await;
         until(|| self.context.watches.have_listened_for(TOGETHER)).await;
         until(|| self.context.knows_all_overlays(self.tracked)).await;
@@ -126,7 +133,7 @@ impl Settling<'_> {
     fn is_behind(&self, other: &Tracked, heir: &Heir) -> bool {
         let causes = other.unrendered();
         // With no remote source, it polls because a watch has missed events.
-        let polls_for_news = heir.feeds.overlap(&self.giver.feeds) || heir.feeds.is_empty();
+        let polls_for_news = heir.feeds.diverge(&self.giver.feeds) || heir.feeds.is_empty();
         !other.is_gone() && (causes.bring_news() || causes.has(Cause::Poll) && polls_for_news)
     }
 }

@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use super::Pass;
 use super::conditions::{PROGRESSING, Verdict};
+use super::events::Tally;
 use super::inputs::settings;
 use crate::api::condition::READY;
 use crate::api::{FluxKind, Overlay, Source};
@@ -14,7 +15,7 @@ use crate::cluster::ObjectKey;
 use crate::controller::Context;
 use crate::controller::backoff::Backoff;
 use crate::controller::cause::Cause;
-use crate::controller::feeds::slots;
+use crate::controller::feeds::{Feeds, slots};
 use crate::controller::fleet::{Address, Topic};
 use crate::controller::metrics::Series;
 use crate::controller::task::Alarms;
@@ -47,6 +48,10 @@ pub struct State<'s> {
     pub(super) refused_since: Option<Instant>,
     /// When the Overlay's deletion first came to wait for others to take objects over.
     pub(super) holding_since: Option<Instant>,
+    /// The revisions that other Overlays were last told to poll for.
+    pub(super) heralded: Option<Feeds>,
+    /// What a pass wrote before it had to start over.
+    pub(super) tally: Tally,
     following: Following<'s>,
 }
 
@@ -82,6 +87,8 @@ impl<'s> State<'s> {
             secrets: None,
             refused_since: None,
             holding_since: None,
+            heralded: None,
+            tally: Tally::default(),
             following,
         }
     }
