@@ -96,6 +96,7 @@ fn every_field_that_is_not_carried_over_is_named_and_the_rest_is_a_valid_overlay
     let mut lost = remarks(&output, "NotCarriedOver");
     lost.sort();
     let expected = [
+        "prod/awkward GitRepository/fleet .sourceignore",
         "prod/awkward GitRepository/fleet spec.verify",
         "prod/awkward spec.decryption.serviceAccountName",
         "prod/awkward spec.deletionPolicy",
@@ -226,7 +227,8 @@ fn direct_reads_the_repository_of_a_source_but_never_prints_its_password() {
     assert_eq!(data(&open)["items"][0]["spec"]["bases"][0], base);
     assert_eq!(
         remarks(&open, "NotCarriedOver"),
-        ["prod/shop OCIRepository/fleet spec.ref.semverFilter"]
+        ["spec.ref.semverFilter", "layers", ".sourceignore"]
+            .map(|it| format!("prod/shop OCIRepository/fleet {it}"))
     );
     let login = dir.lamina(["migrate", "login.yaml", "--direct"]);
     assert_has(&login.stdout, &["it is still read through Flux"]);

@@ -10,6 +10,7 @@ mod help;
 mod live_render;
 mod manual;
 mod migrate;
+mod migrate_direct;
 mod status;
 mod steering;
 

@@ -2,6 +2,7 @@
 
 mod convert;
 mod flux;
+mod packing;
 mod rehearsal;
 mod remainder;
 mod source;

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::convert::Migration;
 use super::flux::{Flux, Kustomization};
+use super::packing;
 use super::remainder::Remarks;
 use super::source::SourceRef;
 use crate::api::Overlay;
@@ -72,6 +73,18 @@ impl<'a> Rehearsal<'a> {
         };
         let render = |lists| self.render(overlay, source, kustomization.file.as_deref(), lists);
         let remarks = &mut migration.remarks;
+        let around = || checkout_around(kustomization.file.as_deref()?, &source.path);
+        let top = self
+            .tree
+            .as_ref()
+            .map(|it| it.path().to_owned())
+            .or_else(around);
+        packing::name_differences(
+            &overlay["spec"]["bases"][0],
+            source,
+            top.as_deref(),
+            remarks,
+        );
         let doubt = match render(CustomLists::Replace)
             .and_then(|it| Ok((it, render(CustomLists::Merge)?)))
         {
