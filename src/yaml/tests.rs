@@ -89,6 +89,8 @@ fn faults_name_their_line_and_cause() {
         (&b"a: 1\nb: 2\na: 3\n"[..], 3, "`a` is given twice"),
         (b"a:\n\tb: 1\n", 2, "not tabs"),
         (b"a:\n  b: 1\n c: 2\n", 3, "line this up"),
+        (b"a:\nb: 1\n  c: 2\n", 3, "the line before has a value"),
+        (b"a:\n b: 'x'\n\n  c: 2\n", 4, "the line before has a value"),
         (b"a: 1\nb: {{ .Values.b }}\n", 2, "template"),
         (b"a: 1\nb: caf\xe9\n", 2, "UTF-8"),
         (b"a: &x 1\n---\nb: *x\n", 3, "anchor"),

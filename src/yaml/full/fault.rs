@@ -30,10 +30,28 @@ pub(super) fn syntax_error(text: &str, source: SourceId, error: &ScanError) -> C
         "quote a value that starts with `*` or `&`; an anchor can't be used after a `---`"
     } else if message.contains("quot") || message.contains("escape") {
         "close the quote; within double quotes, write a backslash as `\\\\`"
+    } else if is_below_a_value(&text[..start], line) {
+        "the line before has a value, so nothing can stand below it: indent that line as far as this one, or line this up with it"
     } else {
         "line this up with the keys or dashes that it belongs beside, and quote a value that holds `: `"
     };
     invalid(origin, message).with_hint(hint)
+}
+
+/// Whether `line` is indented below a `key: value`. The parser then blames it, though as often the
+/// other line has lost its indentation.
+fn is_below_a_value(before: &str, line: &str) -> bool {
+    let content = |line: &'_ str| line.trim_start_matches([' ', '-']).len();
+    let says_something = |it: &&str| !matches!(it.trim_start().chars().next(), None | Some('#'));
+    before
+        .lines()
+        .rfind(says_something)
+        .is_some_and(|previous| {
+            let value = previous.split_once(": ").map_or("", |(_, it)| it.trim());
+            !value.is_empty()
+                && !value.starts_with(['#', '&', '!', '|', '>', '[', '{'])
+                && line.len() - line.trim_start().len() > previous.len() - content(previous)
+        })
 }
 
 pub(super) fn invalid(at: Origin, message: impl Into<String>) -> Conflict {
