@@ -65,6 +65,28 @@ fn the_ci_example_annotates_the_line_at_fault() {
 }
 
 #[test]
+fn the_ci_example_and_the_documented_hook_arguments_stop_a_misspelt_field() {
+    let tree = tempfile::tempdir().unwrap();
+    let pod = "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {}}";
+    let patch = pod.replace("{}", "{hostnmae: a}");
+    let kustomization = format!("{{resources: [a.yaml], patches: [{{patch: '{patch}'}}]}}");
+    fs::write(tree.path().join("a.yaml"), pod).unwrap();
+    fs::write(tree.path().join("kustomization.yaml"), kustomization).unwrap();
+    let after = |file, start: &str| read(file).rsplit_once(start).unwrap().1.to_owned();
+    let step = after("examples/ci/github.yaml", "run: ");
+    let arguments = after("docs/install.md", "`args: [");
+    let arguments = arguments.split(']').next().unwrap().replace(',', "");
+    for line in [step.trim(), &format!("lamina check {arguments}")] {
+        let output = run_line(line, tree.path());
+        assert!(
+            output.code == 1 && output.stderr.contains("hostname"),
+            "{output:?}"
+        );
+        run_line(line, &project_file("examples/shop")).ok();
+    }
+}
+
+#[test]
 fn the_shop_example_moves_one_port_of_a_pair() {
     let objects = yaml(&run_line("lamina render examples/shop/prod", &project_file("")).ok());
     let service = objects

@@ -21,4 +21,5 @@ jobs:
       - if: steps.cache.outputs.cache-hit != 'true'
         run: cargo install --locked --git "$LAMINA_GIT_URL" --rev "$LAMINA_REV" lamina
       - name: Show conflicts on the lines of the pull request
-        run: lamina check --diagnostics github .
+        # Without --strict, a misspelt field passes here and is refused by the cluster.
+        run: lamina check --strict --diagnostics github .
