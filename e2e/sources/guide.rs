@@ -20,6 +20,8 @@ pub fn run_section(t: &Test, heading: &str, variables: &[(&str, &str)]) -> Strin
     shell
         .env("PATH", std::env::join_paths(path).unwrap())
         .env("HOME", &t.dir)
+        .env_remove("GITHUB_BASE_REF")
+        .env_remove("CI_MERGE_REQUEST_TARGET_BRANCH_NAME")
         .envs(variables.iter().copied());
     if t.dir.join("shop").exists() {
         shell.current_dir(t.dir.join("shop"));
@@ -55,6 +57,14 @@ fn the_guide_leads_from_an_empty_repository_to_a_secret() {
 
     step("Put manifests in Git");
     assert!(step("Follow the repository").contains("main@sha1:"));
+    let overlay = t.kubectl(["get", "overlay/shop", "-o", "yaml"]).ok();
+    t.write("overlay.yaml", &overlay);
+    let advice = format!("lamina diff prod --overlay shop -n {}", t.ns);
+    let said = t.lamina(["diff", "overlay.yaml"]).stderr;
+    assert!(
+        said.contains("was fetched at main@sha1:") && said.contains(&advice),
+        "{said}"
+    );
     step("Push a change");
     t.wait_for("deployment/web", |web| web["spec"]["replicas"] == 3);
     step("Fill in variables");
@@ -65,4 +75,11 @@ fn the_guide_leads_from_an_empty_repository_to_a_secret() {
     t.wait_for("secret/db", |db| {
         db["data"]["password"] == BASE64_STANDARD.encode("change-me")
     });
+
+    assert!(step("Share a CRD").contains("weight: 90"));
+    for (namespace, weights) in [("shop-eu", "90 20"), ("shop-us", "90 10")] {
+        let shown = "-o=jsonpath={.backends[*].weight}";
+        let route = t.kubectl(["get", "routes.shop.example.com/web", "-n", namespace, shown]);
+        assert_eq!(route.ok(), weights);
+    }
 }

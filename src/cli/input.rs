@@ -100,7 +100,7 @@ impl Args {
 pub struct Renderer {
     pub options: Options,
     pub live: live::Live,
-    sources: fetch::Sources,
+    pub sources: fetch::Sources,
 }
 
 impl Renderer {

@@ -4,7 +4,7 @@ use super::build_metadata::BuildMetadata;
 use super::fields::{Fields, Word, invalid};
 use super::layer::{Layer, Part};
 use super::loader::Loader;
-use super::manifests::{kustomization_in, unlisted};
+use super::manifests::{is_misnamed_kustomization, kustomization_in, rename_hint, unlisted};
 use super::order::Order;
 use super::vars::Var;
 use crate::doc::{Node, Origin, Severity};
@@ -68,9 +68,12 @@ impl Loader<'_> {
             }
             [] => {
                 let conflict = invalid(at, format!("{dir} has no kustomization.yaml"));
-                return self.fail(
-                    conflict.with_hint("add one that lists its files, or name the files here"),
-                );
+                let names = dir.list().unwrap_or_default();
+                let hint = match names.iter().find(|it| is_misnamed_kustomization(it)) {
+                    Some(name) => rename_hint(name),
+                    None => "add one that lists its files, or name the files here".to_owned(),
+                };
+                return self.fail(conflict.with_hint(hint));
             }
             [first, second, ..] => {
                 let conflict = invalid(at, format!("{first} and {second} are both kustomizations"));
@@ -83,7 +86,10 @@ impl Loader<'_> {
                 !matches!(key, "apiVersion" | "kind") && !value.is_null()
             };
             if !node.fields().any(says_something) && (node.is_null() || node.as_map().is_some()) {
-                let at = if node.is_null() { at } else { node.origin };
+                let at = match node.is_null() {
+                    true => loader.session.sources.label(file.to_string()),
+                    false => node.origin,
+                };
                 return loader.fail(
                     invalid(at, format!("{file} is empty"))
                         .with_hint("if that is meant, write `resources: []`"),

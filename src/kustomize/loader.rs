@@ -48,7 +48,8 @@ pub struct Loader<'a> {
     pub chart_namespace: Text,
     /// The directories being read, outermost first.
     open: Vec<Location>,
-    entered: usize,
+    /// Every directory so far, as often as it was included.
+    pub entered: Vec<Location>,
     /// A limit was passed, and nothing more is read.
     pub(super) halted: bool,
 }
@@ -67,7 +68,7 @@ impl<'a> Loader<'a> {
             provenance: Provenance::default(),
             chart_namespace: Text::default(),
             open: Vec::new(),
-            entered: 0,
+            entered: Vec::new(),
             halted: false,
         }
     }
@@ -118,10 +119,10 @@ impl<'a> Loader<'a> {
             );
             return self.fail(conflict.with_hint("move what they share to a directory of its own"));
         }
-        self.entered += 1;
+        self.entered.push(dir.clone());
         let excess = if self.open.len() == MAX_DEPTH {
             format!("directories include each other deeper than the limit of {MAX_DEPTH} levels")
-        } else if self.entered > MAX_DIRECTORIES {
+        } else if self.entered.len() > MAX_DIRECTORIES {
             format!("the render includes more than the limit of {MAX_DIRECTORIES} directories")
         } else {
             self.open.push(dir.clone());

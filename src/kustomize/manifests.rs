@@ -29,6 +29,22 @@ pub fn is_kustomization(name: &str) -> bool {
     KUSTOMIZATION_NAMES.contains(&name)
 }
 
+/// Whether a name is one of those but for its case or a slip, such as `kustomisation.yaml`.
+pub fn is_misnamed_kustomization(name: &str) -> bool {
+    const WORD: &str = "kustomization";
+    let (stem, ending) = name.split_once('.').unwrap_or((name, "yaml"));
+    stem.len().abs_diff(WORD.len()) <= 2
+        && ["yaml", "yml"]
+            .iter()
+            .any(|it| it.eq_ignore_ascii_case(ending))
+        && strsim::osa_distance(&stem.to_lowercase(), WORD) <= 2
+        && !is_kustomization(name)
+}
+
+pub(super) fn rename_hint(name: &str) -> String {
+    format!("if {name} is meant as the directory's kustomization, rename it to kustomization.yaml")
+}
+
 /// Whether a document holds a tree's merge settings. A manifest can have that file name too.
 pub fn is_settings(file: &Location, document: &Node) -> bool {
     file.name() == SETTINGS_NAME && document.get("metadata").is_none()
@@ -156,6 +172,7 @@ impl Loader<'_> {
         let mut entries = Vec::new();
         for name in &names {
             let by_name = scan == Scan::Everything
+                || is_misnamed_kustomization(name)
                 || [".yaml", ".yml", ".json"]
                     .iter()
                     .any(|it| name.to_ascii_lowercase().ends_with(it));
@@ -185,6 +202,13 @@ impl Loader<'_> {
     }
 
     pub fn objects(&mut self, documents: Vec<Node>, file: &Location) -> Vec<Resource> {
+        if is_misnamed_kustomization(file.name()) {
+            let fault = |node: &Node| require_identity(node, &Id::of(node)).err();
+            if let Some(conflict) = unlisted(documents.clone()).iter().find_map(fault) {
+                self.notes.add(conflict.with_hint(rename_hint(file.name())));
+                return Vec::new();
+            }
+        }
         let provenance = self.provenance.of_file(file);
         self.objects_from(documents, provenance)
     }

@@ -42,7 +42,9 @@ pub use id::namespace_of;
 pub use layer::{Layer, Part};
 pub use loader::{Embedded, Loader, Settings};
 pub use locate::is_url;
-pub use manifests::{SETTINGS_NAME, Scan, is_kustomization, is_settings};
+pub use manifests::{
+    SETTINGS_NAME, Scan, is_kustomization, is_misnamed_kustomization, is_settings, unlisted,
+};
 pub use resource::{Cause, Resource, Snapshot};
 #[cfg(feature = "cluster")]
 pub use selector::Selector;

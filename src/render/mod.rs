@@ -11,17 +11,20 @@ mod substitute;
 mod tests;
 mod variables;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::doc::{
     Conflict, Dropped, Node, ObjectId, Origin, Report, Secrets, Severity, SourceId, SourceMap,
 };
 use crate::files::Location;
-use crate::schema::{ClusterSchemas, CustomLists};
+use crate::schema::{ClusterSchemas, CustomLists, Pool};
 
 #[cfg(feature = "cluster")]
 pub use crate::kustomize::Selector;
-pub use crate::kustomize::{Helm, Snapshot, is_kustomization, is_url, namespace_of, without_hash};
+pub use crate::kustomize::{
+    Helm, Snapshot, is_kustomization, is_misnamed_kustomization, is_url, namespace_of, without_hash,
+};
 pub use gaps::Gaps;
 pub use host::{Data, DataKind, Host, HostError, Slot};
 pub use overlay_file::is_overlay;
@@ -54,6 +57,8 @@ pub struct Options {
     pub helm: Option<Helm>,
     /// Files or directories of CRDs.
     pub crds: Vec<Location>,
+    /// CRDs for the kinds that nothing else has a schema for.
+    pub pool: Option<Arc<Pool>>,
     /// Asked about each kind that a patch touches.
     pub cluster_schemas: Option<Arc<dyn ClusterSchemas>>,
     /// Overrides `lamina.yaml` and the Overlay.
@@ -90,6 +95,10 @@ pub struct Outcome {
     pub dropped: Vec<Dropped>,
     /// The texts that were applied as patches.
     pub patch_sources: Vec<SourceId>,
+    /// Each Overlay of a file, and which of `objects` are its own.
+    pub overlays: Vec<(ObjectId, Range<usize>)>,
+    /// The directories that were read. A live Overlay has none, lest it keep its sources in memory.
+    pub directories: Vec<Location>,
     pub sources: SourceMap,
     pub secrets: Secrets,
 }

@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 use super::overlay_sources::Reader;
 use super::pipeline::Outage;
 use super::{Host, variables};
-use crate::doc::{Entry, Node, Origin, Severity, SourceMap, few_names};
+use crate::doc::{Entry, Node, ObjectId, Origin, Severity, SourceMap, few_names};
 use crate::kustomize::{DefaultNamespace, Layer, Loader, Namespace, Word, scalars_to_text};
 use crate::schema;
 
@@ -52,6 +52,8 @@ const APPLY_FIELDS: [&str; 15] = [
 /// Everything that has been read for one tree or Overlay.
 #[derive(Default)]
 pub struct Plan {
+    /// The Overlay, if it is from a file.
+    pub overlay: Option<ObjectId>,
     pub layer: Layer,
     pub settings: schema::Settings,
     pub strict: bool,

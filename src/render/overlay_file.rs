@@ -74,7 +74,10 @@ pub(super) fn read(
             namespace,
             is_live: false,
         };
-        Some(overlay.read(&host, outage, loader))
+        Some(Plan {
+            overlay: Some(id),
+            ..overlay.read(&host, outage, loader)
+        })
     };
     let overlays = documents.iter().filter(|it| is_overlay(it)).enumerate();
     let wanted = overlays.filter(|(index, _)| options.only_overlay.is_none_or(|it| it == *index));

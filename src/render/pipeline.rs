@@ -32,6 +32,7 @@ pub fn render(input: Input, options: &Options, host: &dyn Host) -> Outcome {
     let (mut session, mut schemas, outage) =
         (Session::default(), Schemas::default(), Outage::default());
     schemas.cluster = options.cluster_schemas.clone();
+    schemas.pool = options.pool.clone();
     let settings = Settings {
         unrestricted: options.unrestricted,
         trace: options.trace,
@@ -61,9 +62,11 @@ pub fn render(input: Input, options: &Options, host: &dyn Host) -> Outcome {
     };
     let readable = loader.settle();
     let mut shared = loader.shared;
+    let directories = if is_live { Vec::new() } else { loader.entered };
 
     let mut outcome = Outcome {
         unavailable: outage.worst(host.gaps()),
+        directories,
         ..Outcome::default()
     };
     outcome.namespace = plans.first().and_then(|plan| plan.namespace.clone());
@@ -81,7 +84,10 @@ pub fn render(input: Input, options: &Options, host: &dyn Host) -> Outcome {
             .filter(|_| readable || (is_live && !past_limit))
         {
             plan.settings.custom_lists = options.custom_lists.or(plan.settings.custom_lists);
+            let (overlay, start) = (plan.overlay.take(), resources.len());
             resources.extend(evaluate(plan, &mut shared, &mut schemas, &mut session));
+            let share = overlay.map(|id| (id, start..resources.len()));
+            outcome.overlays.extend(share);
         }
         outcome.reports = unread.unwrap_or_else(|| session.reports(strict));
     }

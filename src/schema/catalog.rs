@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::{OpenApi, Settings, Type, builtin, openapi};
+use super::{OpenApi, Pool, Settings, Type, builtin, openapi};
 use crate::doc::{Node, Text, split_api_version};
 
 /// A live cluster's `/openapi/v3`. It is asked about custom kinds, and built-in ones that a patch touches.
@@ -23,6 +23,8 @@ pub trait ClusterSchemas: Send + Sync {
 pub struct Kind {
     pub root: Type,
     pub is_builtin: bool,
+    /// Otherwise only its `metadata` is known.
+    pub has_schema: bool,
     /// A field or a type that the schema doesn't allow is a mistake.
     pub is_exact: bool,
     /// kustomize has this schema too, and so merges the lists that have a merge strategy.
@@ -30,12 +32,13 @@ pub struct Kind {
 }
 
 /// A group or an apiVersion, and a kind.
-type KindKey = (Text, Text);
+pub(super) type KindKey = (Text, Text);
 
 #[derive(Default)]
 pub struct Schemas {
     pub settings: Settings,
     pub cluster: Option<Arc<dyn ClusterSchemas>>,
+    pub pool: Option<Arc<Pool>>,
     rendered_crds: FxHashMap<KindKey, Node>,
     given_crds: FxHashMap<KindKey, Node>,
     given_openapi: OpenApi,
@@ -77,7 +80,8 @@ impl Schemas {
             let crd = self
                 .rendered_crds
                 .get(&key)
-                .or_else(|| self.given_crds.get(&key))?;
+                .or_else(|| self.given_crds.get(&key))
+                .or_else(|| self.pool.as_ref()?.any_crd(&key))?;
             Some(crd.str_at(&["spec", "scope"]) == Some("Cluster"))
         })
     }
@@ -138,12 +142,14 @@ impl Schemas {
             return Kind {
                 root: live.unwrap_or(embedded),
                 is_builtin: true,
+                has_schema: true,
                 is_exact,
                 known_to_kustomize: true,
             };
         }
-        let custom = |root, is_exact, known_to_kustomize| Kind {
-            root,
+        let custom = |root: Option<Type>, is_exact, known_to_kustomize| Kind {
+            has_schema: root.is_some(),
+            root: root.unwrap_or_else(|| openapi::as_resource(Type::ANY)),
             is_builtin: false,
             is_exact,
             known_to_kustomize,
@@ -151,16 +157,13 @@ impl Schemas {
         // A tree that gave kustomize an `openapi:` file relies on its keys, which a CRD seldom has.
         // Such files are often written for one list alone, so they prove no field wrong.
         if let Some(root) = self.given_openapi.kind(api_version, kind) {
-            return custom(root, false, true);
+            return custom(Some(root), false, true);
         }
         let root = from_crds(&self.rendered_crds)
             .or(live)
-            .or_else(|| from_crds(&self.given_crds));
-        custom(
-            root.unwrap_or_else(|| openapi::as_resource(Type::ANY)),
-            true,
-            false,
-        )
+            .or_else(|| from_crds(&self.given_crds))
+            .or_else(|| self.pool.as_ref()?.kind(api_version, kind));
+        custom(root, true, false)
     }
 
     fn forget(&mut self, kind: &str) {
@@ -170,11 +173,11 @@ impl Schemas {
     }
 }
 
-fn group_kind(api_version: &str, kind: &str) -> KindKey {
+pub(super) fn group_kind(api_version: &str, kind: &str) -> KindKey {
     (split_api_version(api_version).0.into(), kind.into())
 }
 
-fn defined_kind(object: &Node) -> Option<KindKey> {
+pub(super) fn defined_kind(object: &Node) -> Option<KindKey> {
     (object.str_at(&["kind"])? == "CustomResourceDefinition").then_some(())?;
     Some((
         object.str_at(&["spec", "group"])?.into(),

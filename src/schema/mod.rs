@@ -3,6 +3,7 @@
 mod builtin;
 mod catalog;
 mod openapi;
+mod pool;
 mod settings;
 mod types;
 
@@ -11,5 +12,6 @@ pub use builtin::is_cluster_scoped;
 pub use builtin::pod_spec;
 pub use catalog::{ClusterSchemas, Kind, Schemas};
 pub use openapi::OpenApi;
+pub use pool::Pool;
 pub use settings::{CustomLists, Settings};
 pub use types::{List, Object, Scalar, Type};

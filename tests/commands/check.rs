@@ -26,7 +26,7 @@ fn finds_every_root_and_reports_a_shared_fault_once() {
     assert_eq!(all.status, 1);
     assert!(
         all.stderr
-            .ends_with("checked 3 trees: 1 error, 1 warning\n"),
+            .ends_with("checked 3 trees: 1 error, 1 warning (--strict fails on warnings)\n"),
         "{}",
         all.stderr
     );
@@ -76,4 +76,39 @@ fn an_encrypted_patch_draws_no_conflict() {
     let patch =
         format!("{head}spec: {{priority: 'ENC[AES256_GCM,data:YQ==]'}}\nsops: {{mac: x}}\n");
     assert_eq!(Tree::patched(head, &patch).run("check --strict").status, 0);
+}
+
+#[test]
+fn a_misnamed_kustomization_is_told_its_name() {
+    let typed = "{apiVersion: kustomize.config.k8s.io/v1beta1, kind: Kustomization, resources: []}";
+    for name in ["kustomisation.yaml", "Kustomization.YML", "kustomization"] {
+        for text in ["resources: []", typed] {
+            let tree = Tree::new([
+                (&*format!("base/{name}"), text),
+                ("prod/kustomization.yaml", "resources: [../base]"),
+            ]);
+            for command in ["render base", "render prod", "check base"] {
+                super::assert_says(
+                    &tree.run(command),
+                    1,
+                    &[name, "rename it to kustomization.yaml"],
+                );
+            }
+        }
+    }
+    let manifest = "{apiVersion: v1, kind: Pod, metadata: {name: a}}";
+    let tree = Tree::new([("kustomizations.yaml", manifest)]);
+    assert_eq!(tree.run("render --strict").status, 0);
+}
+
+#[test]
+fn an_empty_kustomization_is_reported_once() {
+    let tree = Tree::new([
+        ("base/kustomization.yaml", ""),
+        ("dev/kustomization.yaml", "resources: [../base]"),
+        ("prod/kustomization.yaml", "resources: [../base]"),
+    ]);
+    let reports = tree.run("check --diagnostics json").reports();
+    let places = Vec::from_iter(reports.iter().map(|it| &it["patch"]));
+    assert_eq!(places, ["base/kustomization.yaml"]);
 }

@@ -122,6 +122,73 @@ fn a_checkout_is_as_closed_as_the_commit_would_be() {
 }
 
 #[test]
+fn a_tree_is_judged_as_the_overlay_that_reads_it_renders_it() {
+    let request = PullRequest::new();
+    request.write("web.yaml", WEB);
+    request.write("deploy/kustomization.yaml", "resources: [../web.yaml]");
+    assert_says(
+        &request.check("path: deploy", "", ""),
+        0,
+        &["checked 2 trees"],
+    );
+    // What is fetched says nothing of the files here.
+    let pinned = request.check("path: deploy, ref: {tag: v1.0.0}", "", "");
+    assert_says(&pinned, 1, &["is outside the kustomization's directory"]);
+}
+
+#[test]
+fn a_source_that_the_controller_could_not_fetch_is_not_read_from_the_checkout() {
+    let request = PullRequest::new();
+    request.write("deploy/web.yaml", WEB);
+    request.git("work", "remote set-head origin --delete");
+    request.git("work", "update-ref refs/remotes/origin/main HEAD");
+    assert_says(
+        &request.check("path: deploy, ref: {branch: main}", "", ""),
+        0,
+        &[],
+    );
+    let absent = request.check("path: deploy, ref: {branch: master}", "", "");
+    assert_says(
+        &absent,
+        2,
+        &["the branches are", "checked 0 of 1 tree: 1 error"],
+    );
+
+    request.git("work", "remote set-url origin file:///absent/shop.git");
+    let base = "  bases: [{git: {url: 'file:///absent/shop.git/tree/main/deploy'}}]";
+    request.write("shop.yaml", &overlay(base));
+    assert_says(
+        &request.0.run("check work"),
+        2,
+        &["give the rest as `ref` and `path`"],
+    );
+}
+
+#[test]
+fn overlays_of_one_directory_that_render_one_object_draw_a_note() {
+    let named = |name: &str, more: &str| {
+        overlay(&format!("  bases: [{{inline: '{}'}}]\n{more}", WEB.trim())).replace("shop", name)
+    };
+    let (a, b) = (named("a", ""), named("b", ""));
+    let (both, apart) = (
+        format!("{a}---\n{b}"),
+        named("b", "  targetNamespace: other"),
+    );
+    for (files, is_noted) in [
+        ([("a.yaml", &a), ("b.yaml", &b)], true),
+        ([("a.yaml", &both), ("other/a.yaml", &a)], true),
+        ([("eu/a.yaml", &a), ("us/b.yaml", &b)], false),
+        ([("a.yaml", &a), ("b.yaml", &apart)], false),
+        ([("eu.yaml", &a), ("us.yaml", &a)], false),
+    ] {
+        let run = Tree::new(files).run("check --strict");
+        assert_says(&run, 0, &[]);
+        let notes = run.stderr.matches("both render Service/web").count();
+        assert_eq!(notes, usize::from(is_noted), "{run:#?}");
+    }
+}
+
+#[test]
 fn a_wrong_revision_or_path_is_answered_with_what_there_is() {
     let request = PullRequest::new();
     for (source, said) in [

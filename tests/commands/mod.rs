@@ -5,6 +5,7 @@ mod advice;
 mod check;
 #[cfg(feature = "cluster")]
 mod check_overlays;
+mod custom_kinds;
 mod deleted;
 
 use crate::support::Run;

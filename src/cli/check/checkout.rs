@@ -17,6 +17,8 @@ use crate::source::{Repository, follow_path};
 const TARGET_VARIABLES: [&str; 2] = ["GITHUB_BASE_REF", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME"];
 /// A CI job's checkout does not record the remote's default branch.
 const USUAL_DEFAULTS: [&str; 2] = ["main", "master"];
+/// How a web page's address, or a remote base's, goes on after the repository.
+const INSIDE_MARKS: [&str; 4] = [".git/", "/tree/", "/blob/", "?ref="];
 
 #[derive(clap::Args)]
 #[group(id = "checkout")]
@@ -35,8 +37,8 @@ pub struct Checkouts {
 
 struct Checkout {
     files: Location,
-    /// Each remote, with its default branch if that is known.
-    remotes: Vec<(Repository, Option<String>)>,
+    /// Each remote, with the branches that may be its default.
+    remotes: Vec<(Repository, Vec<String>)>,
     current: Option<String>,
 }
 
@@ -69,16 +71,19 @@ impl Checkouts {
             self.notes.borrow_mut().insert(note);
             return None;
         };
-        let (repository, default) = checkout
-            .remotes
-            .iter()
-            .find(|(it, _)| it.matches(&source.url))?;
-
-        let is_default = |name: &str| {
-            default
-                .as_ref()
-                .map_or(USUAL_DEFAULTS.contains(&name), |it| it == name)
+        let named = Repository::of(&source.url);
+        let remotes = || checkout.remotes.iter();
+        let Some((repository, defaults)) = remotes().find(|(it, _)| Some(it) == named.as_ref())
+        else {
+            let (repository, _) = remotes().find(|(it, _)| it.matches(&source.url))?;
+            // On some servers one repository's address continues another's.
+            let goes_inside = INSIDE_MARKS.iter().any(|it| source.url.contains(it));
+            return goes_inside.then(|| Err(format!(
+                "`url` leads to a place within {repository}; end it at the repository, and give the rest as `ref` and `path`"
+            )));
         };
+
+        let is_default = |name: &str| defaults.iter().any(|it| it == name);
         let stands_for = |name: &str| match &self.target {
             Some(target) => target == name,
             None => checkout.current.as_deref() == Some(name) || is_default(name),
@@ -134,16 +139,29 @@ impl Checkout {
             let text = String::from_utf8_lossy(&output.stdout).trim().to_owned();
             output.status.success().then_some(text)
         };
+        // Those that the remote is known to have, else those that are here. A CI job may have neither.
+        let usual_defaults = |remote: &str| {
+            let among = |prefix: &str| {
+                let exists =
+                    |it: &&str| git(&["show-ref", "--verify", &format!("{prefix}{it}")]).is_some();
+                let found = Vec::from_iter(USUAL_DEFAULTS.into_iter().filter(exists));
+                (!found.is_empty()).then_some(found)
+            };
+            let names = among(remote).or_else(|| among("refs/heads/"));
+            let names = names.unwrap_or(USUAL_DEFAULTS.into());
+            Vec::from_iter(names.into_iter().map(str::to_owned))
+        };
         let remote = |line: &str| {
             let (key, url) = line.split_once(' ')?;
             let name = key.strip_prefix("remote.")?.strip_suffix(".url")?;
             let prefix = format!("refs/remotes/{name}/");
             let head = git(&["symbolic-ref", &format!("{prefix}HEAD")]);
             let default = head.and_then(|it| Some(it.strip_prefix(&prefix)?.to_owned()));
+            let defaults = default.map_or_else(|| usual_defaults(&prefix), |it| vec![it]);
             // `insteadOf` may turn a shorthand into the real address, or that into a mirror's.
             let rewritten = git(&["remote", "get-url", "--", name]).unwrap_or_default();
             let addresses = [url, &rewritten].map(Repository::of);
-            Some(addresses.map(|it| Some((it?, default.clone()))))
+            Some(addresses.map(|it| Some((it?, defaults.clone()))))
         };
         let urls = git(&["config", "--get-regexp", r"^remote\..*\.url$"])?;
         let mut above = std::iter::successors(Disk::open(file).ok(), Location::parent);

@@ -1,7 +1,7 @@
 //! Renders an Overlay file for a check: from the checkout, and without the cluster.
 
 use std::cell::RefCell;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
@@ -10,7 +10,7 @@ use crate::cli::Failure;
 use crate::cli::input::Renderer;
 use crate::doc::Report;
 use crate::files::Location;
-use crate::render::{self, Data, DataKind, Gaps, Host, HostError, Input, Slot};
+use crate::render::{self, Data, DataKind, Gaps, Host, HostError, Input, Outcome, Slot};
 
 struct CheckHost<'a> {
     file: &'a Path,
@@ -18,27 +18,41 @@ struct CheckHost<'a> {
     checkouts: &'a Checkouts,
     gaps: Gaps,
     fetched: RefCell<Vec<Location>>,
+    /// The top of the checkout, once a source has been read from it.
+    checkout: RefCell<Option<Location>>,
 }
 
-/// The conflicts, and what could not be looked at, in words that follow the file's name.
+#[derive(Default)]
+pub struct Rendered {
+    pub outcome: Outcome,
+    /// What could not be looked at, in words that follow the file's name.
+    pub gap: Option<String>,
+    /// The real paths of the checkout's directories that went into the render.
+    pub directories: Vec<PathBuf>,
+}
+
 pub fn render_overlays(
     file: &Path,
     renderer: &Renderer,
     checkouts: &Checkouts,
-) -> Result<(Vec<Report>, Option<String>), Failure> {
+) -> Result<Rendered, Failure> {
     let host = CheckHost {
         file,
         renderer,
         checkouts,
         gaps: Gaps::default(),
         fetched: RefCell::default(),
+        checkout: RefCell::default(),
     };
     let input = Input::Path(renderer.locate(file)?);
     let mut outcome = render::render(input, &renderer.options, &host);
     if let Some(error) = &outcome.unavailable {
         let cause = outcome.secrets.mask(&error.0);
         return match host.gaps.is_excused(error) {
-            true => Ok((Vec::new(), Some(format!("was not merged: {cause}")))),
+            true => Ok(Rendered {
+                gap: Some(format!("was not merged: {cause}")),
+                ..Rendered::default()
+            }),
             false => Err(cause.into()),
         };
     }
@@ -52,7 +66,20 @@ pub fn render_overlays(
     let lacking = host.gaps.into_values();
     let gap =
         (!lacking.is_empty()).then(|| format!("was merged without {}", lacking.join(" and ")));
-    Ok((outcome.reports, gap))
+    let checkout = host.checkout.into_inner();
+    let directories = (outcome.directories.iter())
+        .filter(|dir| checkout.as_ref().is_some_and(|top| top.contains(dir)))
+        .filter_map(|dir| Path::new(&dir.to_string()).canonicalize().ok())
+        .collect();
+    Ok(Rendered {
+        outcome,
+        gap,
+        directories,
+    })
+}
+
+fn top_of(source: &Location) -> Option<Location> {
+    std::iter::successors(Some(source.clone()), Location::parent).last()
 }
 
 impl CheckHost<'_> {
@@ -62,8 +89,7 @@ impl CheckHost<'_> {
             return false;
         };
         let has_file = |source: &Location| {
-            let top = std::iter::successors(Some(source.clone()), Location::parent).last();
-            top.is_some_and(|top| top.join(file).is_ok()) || source.to_string() == *file
+            top_of(source).is_some_and(|top| top.join(file).is_ok()) || source.to_string() == *file
         };
         Path::new(file).file_name() != self.file.file_name()
             && self.fetched.borrow().iter().any(has_file)
@@ -78,7 +104,9 @@ impl Host for CheckHost<'_> {
         secrets: &dyn Host,
     ) -> Result<Location, HostError> {
         if let Some(found) = self.checkouts.stand_in(self.file, reference) {
-            return found.map_err(|cause| HostError(format!("{slot}: {cause}")));
+            let found = found.map_err(|cause| HostError(format!("{slot}: {cause}")))?;
+            self.checkout.replace(top_of(&found));
+            return Ok(found);
         }
         let fetched = self.renderer.source(slot, reference, secrets)?;
         self.fetched.borrow_mut().push(fetched.clone());

@@ -1,4 +1,4 @@
-//! Finds the kustomizations and Overlay files below a path.
+//! Finds the kustomizations, Overlay files and CRDs below a path.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -8,60 +8,97 @@ use walkdir::WalkDir;
 use crate::cli::Failure;
 use crate::doc::{Node, Session};
 use crate::files::Disk;
-use crate::render::{is_kustomization, is_overlay};
+use crate::kustomize::unlisted;
+use crate::render::{is_kustomization, is_misnamed_kustomization, is_overlay};
+use crate::schema::Pool;
 use crate::yaml;
 
-pub fn find(path: &Path, roots: &mut BTreeSet<PathBuf>) -> Result<(), Failure> {
-    Disk::open(path)?;
-    let is_searched = |entry: &walkdir::DirEntry| {
-        let name = entry.file_name().to_string_lossy();
-        // A chart's templates are no YAML until Helm has filled them in.
-        let is_chart_templates =
-            name == "templates" && entry.path().with_file_name("Chart.yaml").exists();
-        entry.depth() == 0 || !(name.starts_with('.') || is_chart_templates)
-    };
-    for entry in WalkDir::new(path).into_iter().filter_entry(is_searched) {
-        let file = entry?.into_path();
+const OVERLAY_WORDS: [&str; 2] = ["Overlay", "lamina.dev/"];
+
+#[derive(Default)]
+pub struct Found {
+    pub roots: BTreeSet<PathBuf>,
+    pub crds: Pool,
+}
+
+impl Found {
+    pub fn search(&mut self, path: &Path) -> Result<(), Failure> {
+        Disk::open(path)?;
+        let is_searched = |entry: &walkdir::DirEntry| {
+            let name = entry.file_name().to_string_lossy();
+            // A chart's templates are no YAML until Helm has filled them in.
+            let is_chart_templates =
+                name == "templates" && entry.path().with_file_name("Chart.yaml").exists();
+            entry.depth() == 0 || !(name.starts_with('.') || is_chart_templates)
+        };
+        let walk = WalkDir::new(path).sort_by_file_name().into_iter();
+        for entry in walk.filter_entry(is_searched) {
+            self.look_at(&entry?.into_path());
+        }
+        Ok(())
+    }
+
+    fn look_at(&mut self, file: &Path) {
         let name = file.file_name().unwrap_or_default().to_string_lossy();
+        let dir = || PathBuf::from_iter(file.with_file_name(".").components());
+        let holds = |word, is_wanted: fn(&Node) -> bool| {
+            read(file, &[word]).is_ok_and(|documents| documents.iter().any(is_wanted))
+        };
+        if is_kustomization(&name) {
+            // A Component is only half of something, and is checked wherever it is used.
+            if !holds("Component", |it| it.str_at(&["kind"]) == Some("Component")) {
+                self.roots.insert(dir());
+            }
+            return;
+        }
+        // The render of its directory says what is wrong with the name.
+        if is_misnamed_kustomization(&name)
+            && holds("resources", |it| it.get("resources").is_some())
+        {
+            self.roots.insert(dir());
+        }
         let is_manifest = [".yaml", ".yml", ".json"]
             .iter()
             .any(|ending| name.to_lowercase().ends_with(ending));
-        if is_kustomization(&name) {
-            // A Component is only half of something, and is checked wherever it is used.
-            if !holds(&file, &["Component"], is_component, false) {
-                roots.insert(file.with_file_name(".").components().collect());
+        if !is_manifest {
+            return;
+        }
+        let [kind, group] = OVERLAY_WORDS;
+        let has_overlay = match read(file, &[kind, group, "CustomResourceDefinition"]) {
+            Ok(documents) => {
+                let has_overlay = documents.iter().any(is_whole_overlay);
+                let shown = file.to_string_lossy();
+                for object in unlisted(documents) {
+                    self.crds.add(&shown, &object);
+                }
+                has_overlay
             }
-        } else if is_manifest && holds(&file, &["Overlay", "lamina.dev/"], is_whole_overlay, true) {
-            roots.insert(file);
+            Err(text) => OVERLAY_WORDS.iter().all(|word| text.contains(word)),
+        };
+        if has_overlay {
+            self.roots.insert(file.to_owned());
         }
     }
-    Ok(())
-}
-
-fn is_component(document: &Node) -> bool {
-    document.str_at(&["kind"]) == Some("Component")
 }
 
 fn is_whole_overlay(document: &Node) -> bool {
     is_overlay(document) && document.get("$patch").is_none()
 }
 
-/// Whether the file has such a document, or `if_broken` if it doesn't parse and has all of `words`.
-/// One with none of them, as most are, is not parsed.
-fn holds(file: &Path, words: &[&str], is_wanted: fn(&Node) -> bool, if_broken: bool) -> bool {
+/// The file's documents, or its text if that doesn't parse. One with none of `words`, as most are,
+/// is not parsed, and counts as empty.
+fn read(file: &Path, words: &[&str]) -> Result<Vec<Node>, String> {
     let mut session = Session::default();
     let bytes = Disk::open(file)
         .ok()
         .filter(|_| file.is_file())
         .and_then(|it| it.read().ok());
     let Some(source) = bytes.and_then(|bytes| yaml::read("", &bytes, &mut session).ok()) else {
-        return false;
+        return Ok(Vec::new());
     };
     let text = session.sources.text(source);
-    let has = |word: &&str| text.contains(word);
-    words.iter().any(has)
-        && match yaml::parse(source, &mut session) {
-            Ok(documents) => documents.iter().any(is_wanted),
-            Err(_) => if_broken && words.iter().all(has),
-        }
+    if !words.iter().any(|word| text.contains(word)) {
+        return Ok(Vec::new());
+    }
+    yaml::parse(source, &mut session).map_err(|_| text.to_string())
 }

@@ -3,18 +3,21 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use kube::ResourceExt;
 use serde_json::Value;
 
 use super::difference::{Action, Difference, Differences};
 use super::subject::Subject;
 use super::trial::{Trial, dry_run};
 use super::{Comparison, distinct_reports, owners};
+use crate::api::Source;
 use crate::cli::Failure;
 use crate::cli::input::Renderer;
 use crate::cli::live_name::overlay_named;
 use crate::cluster::{self, Fate, ObjectRef, Retry};
 use crate::controller;
 use crate::doc::{Node, ObjectId, Secrets};
+use crate::render::Slot;
 
 pub fn compare(
     path: &Path,
@@ -29,12 +32,47 @@ pub fn compare(
     let is_live_spec = base_of.is_none() && overlay_named(path).is_some();
     let mut all = Differences::default();
     for subject in subjects {
+        if base_of.is_none() && !is_live_spec {
+            all.notes.extend(revisions_read(&subject, renderer));
+        }
         let found = differences(subject, is_live_spec, renderer)?;
         all.changes.extend(found.changes);
         all.rejections.extend(found.rejections);
         all.notes.extend(found.notes);
     }
+    if !is_live_spec && all.changes.iter().any(|it| it.action == Action::Delete) {
+        let note = "an object that another Overlay renders by then is handed over, not deleted";
+        all.notes.push(note.into());
+    }
     Ok((reports, Some(all)))
+}
+
+/// An Overlay's file often lies in a checkout of its source, whose edits are not what is compared.
+fn revisions_read(subject: &Subject, renderer: &Renderer) -> Vec<String> {
+    let Some(overlay) = &subject.overlay else {
+        return Vec::new();
+    };
+    let (name, spec) = (overlay.name_any(), &overlay.spec);
+    let bases = spec.bases.iter().enumerate();
+    let patches = spec.patches.iter().enumerate();
+    let sources = (bases.map(|(index, it)| (Slot::Base(index), it)))
+        .chain(patches.map(|(index, it)| (Slot::Patch(index), &it.source)));
+    let note = |(slot, source): (Slot, &Source)| {
+        let git = source.git.as_ref()?;
+        let revision = renderer.sources.revision(git)?;
+        let mut note =
+            format!("{slot} of {name} was fetched at {revision}, so local edits are not compared");
+        if slot == Slot::Base(0) && subject.live.is_some() {
+            let path = git.path.as_deref().unwrap_or_default().trim_matches('/');
+            let path = if path.is_empty() { "." } else { path };
+            let namespace = overlay.namespace().unwrap_or_default();
+            note += &format!(
+                "; for those, run `lamina diff {path} --overlay {name} -n {namespace}` at the top of the checkout"
+            );
+        }
+        Some(note)
+    };
+    sources.filter_map(note).collect()
 }
 
 fn differences(

@@ -2,12 +2,14 @@
 
 mod progress;
 
-use std::sync::OnceLock;
+use std::collections::HashMap;
+use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
+use serde_json::json;
 use tokio::runtime::Runtime;
 
-use crate::api::Source;
+use crate::api::{GitSource, Source};
 use crate::files::Location;
 use crate::render::{DataKind, Gaps, Host, HostError, Slot};
 use crate::source::{self, Fetched, Fetcher, Freshness, mask_url};
@@ -20,13 +22,17 @@ const ONCE: Freshness = Freshness::Within(Duration::MAX);
 pub struct Sources {
     runtime: OnceLock<std::io::Result<Runtime>>,
     fetcher: OnceLock<Fetcher>,
+    /// By each Git source as JSON.
+    revisions: Mutex<HashMap<String, String>>,
 }
 
 impl Sources {
     /// A remote base or file that a kustomization names.
     pub fn remote(&self, url: &str) -> Result<Location, HostError> {
         let fetched = self.wait(url, self.fetcher().remote(url, ONCE))?;
-        fetched.map_err(|error| HostError(error.to_string()))
+        fetched
+            .map(|it| it.location)
+            .map_err(|error| HostError(error.to_string()))
     }
 
     /// The `git`, `oci` or `http` source of an Overlay. Its Secret is used if `host` has it; without
@@ -60,13 +66,27 @@ impl Sources {
             let cause = "give one of inline, configMap, secret, git, oci, http and flux";
             return Err(failed(cause.into()));
         };
-        fetched.map_err(|error| match named {
+        if let (Some(git), Ok(fetched), Ok(mut revisions)) =
+            (&source.git, &fetched, self.revisions.lock())
+        {
+            revisions.insert(json!(git).to_string(), fetched.revision.to_string());
+        }
+        fetched.map(|it| it.location).map_err(|error| match named {
             Some(name) if secret.is_none() && error.may_need_secret() => {
                 let cause = format!("{error}; it was tried without the Secret {name}");
                 Gaps::excuse(host.gaps(), failed(cause))
             }
             _ => failed(error.to_string()),
         })
+    }
+
+    /// What a source was at, if it has been fetched.
+    pub fn revision(&self, git: &GitSource) -> Option<String> {
+        self.revisions
+            .lock()
+            .ok()?
+            .get(&json!(git).to_string())
+            .cloned()
     }
 
     fn fetcher(&self) -> &Fetcher {
@@ -77,7 +97,7 @@ impl Sources {
         &self,
         url: &str,
         fetch: impl Future<Output = Result<Fetched, source::Error>>,
-    ) -> Result<Result<Location, source::Error>, HostError> {
+    ) -> Result<Result<Fetched, source::Error>, HostError> {
         let runtime = self.runtime.get_or_init(|| {
             tokio::runtime::Builder::new_current_thread()
                 .enable_all()
@@ -86,8 +106,7 @@ impl Sources {
         let runtime = runtime
             .as_ref()
             .map_err(|error| HostError(format!("cannot start fetching: {error}")))?;
-        let fetched = runtime.block_on(progress::show(&mask_url(url), self.fetcher(), fetch));
-        Ok(fetched.map(|fetched| fetched.location))
+        Ok(runtime.block_on(progress::show(&mask_url(url), self.fetcher(), fetch)))
     }
 }
 

@@ -1,5 +1,6 @@
 //! The last look at an object, once every patch, transformer and variable has had its turn.
 
+mod stray;
 mod unknown_field;
 
 use rustc_hash::FxHashSet;
@@ -37,6 +38,10 @@ impl Finisher<'_> {
         match (shape, &node.value) {
             (Type::Object(object), Value::Map(_)) => self.map(node, object),
             (Type::List(list), Value::Seq(_)) => self.list(node, list, shape),
+            (Type::Any, _) => {
+                self.seek_directives(node, true);
+                None
+            }
             _ if shape.admits(node) => None,
             _ => self.misfit(node, shape),
         }
@@ -56,6 +61,15 @@ impl Finisher<'_> {
         let mut changed: Option<Node> = None;
         for (position, entry) in node.as_map()?.iter().enumerate() {
             match shape.type_of(&entry.key) {
+                field
+                    if directive::is_directive(&entry.key)
+                        && shape.declared(&entry.key).is_none() =>
+                {
+                    // No kind has such a key at its top or in its metadata, nor has a built-in map of strings.
+                    let is_own = self.walk.keys().next().is_some_and(|it| it != "metadata");
+                    let is_open = field.is_some_and(|it| !self.kind.is_builtin || it == Type::ANY);
+                    self.stray(entry, is_own && is_open);
+                }
                 Some(field) => {
                     if let Some(new) =
                         self.child(Segment::Key(entry.key.clone()), &entry.node, field)
@@ -133,19 +147,17 @@ impl Finisher<'_> {
         let is_placeholder = text.contains("${") || text.contains("$(") || text.starts_with("ENC[");
         if self.kind.is_exact && self.is_patch(node.origin) && !is_placeholder {
             self.walk.report(mismatch(&self.walk, shape, node));
+        } else {
+            self.seek_directives(node, false);
         }
         None
     }
 
     fn unknown(&mut self, entry: &Entry, parent: &Object) {
-        let conflict = if directive::is_directive(&entry.key) {
-            let message = format!(
-                "`{}` belongs in a strategic merge patch, and would reach the output from here",
-                entry.key
-            );
-            let hint = "list the file under `patches`; in a JSON patch, use a `remove` or `replace` operation";
-            Conflict::error(Reason::InvalidDirective, entry.key_origin, message).with_hint(hint)
-        } else if entry.key == "sops" && self.walk.path.0.is_empty() {
+        self.walk.path.push(Segment::Key(entry.key.clone()));
+        self.seek_directives(&entry.node, true);
+        self.walk.path.pop();
+        let conflict = if entry.key == "sops" && self.walk.path.0.is_empty() {
             return;
         } else if self.kind.is_exact
             && !entry.node.is_null()

@@ -41,10 +41,19 @@ impl Merger<'_> {
         let Some((first, lost)) = losses.summary() else {
             return;
         };
-        let message =
-            format!("`{field}` has no merge key, so the patch replaces it, and loses {lost}");
-        let mut hint = "add the element `- $patch: merge` to keep the rest, or `- $patch: replace` if this is meant;\n\
-                        to change one element, pick it with `$match: {field: value}`".to_owned();
+        let (message, mut hint) = match self.kind.has_schema {
+            true => (
+                format!("`{field}` has no merge key, so the patch replaces it, and loses {lost}"),
+                String::new(),
+            ),
+            false => (
+                format!("there is no schema for {} in {}, so the patch replaces `{field}`, and loses {lost}", object.kind, object.api_version),
+                "the controller merges by the keys in the CRD: to do the same, pass `--crds PATH` or `--cluster-schemas`;\n\
+                 if it declares none, ".to_owned(),
+            ),
+        };
+        hint += "add the element `- $patch: merge` to keep the rest, or `- $patch: replace` if this is meant;\n\
+                        to change one element, pick it with `$match: {field: value}`";
         if self
             .settings
             .merge_keys
