@@ -957,6 +957,10 @@ spec:
               lastAppliedRevision:
                 description: The digest of the last render that was applied in full.
                 type: string
+              lastHandledPollRequest:
+                description: The latest pollRequestedAt of another Overlay that the claims take into account.
+                format: date-time
+                type: string
               lastHandledRequestedAt:
                 description: The value of the annotation lamina.dev/requested-at that was last acted on.
                 type: string
@@ -1014,6 +1018,10 @@ spec:
                 - changeCount
                 - digest
                 type: object
+              pollRequestedAt:
+                description: 'While deletions wait: when it asked the Overlays on the same sources to poll them.'
+                format: date-time
+                type: string
               shortRevision:
                 description: 'The applied revision for display: that of the first remote source, or else the digest, shortened.'
                 type: string
@@ -1038,7 +1046,7 @@ spec:
                   type: object
                 type: array
               unreadSince:
-                description: Since when a part of the sources cannot be read, so that it may want more than it claims.
+                description: 'Since when it may want more than it claims: a source or file cannot be read, or it has yet to create an Overlay.'
                 format: date-time
                 type: string
             type: object

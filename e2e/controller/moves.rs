@@ -348,3 +348,27 @@ fn an_owner_that_no_longer_exists_is_said_to_be_gone() {
         message(it, "Ready").contains("no longer exists; set `adoptFrom")
     });
 }
+
+#[test]
+fn a_move_waits_for_an_overlay_that_a_parent_has_yet_to_create() {
+    let t = Test::new("move-child");
+    let uid = install(&t);
+    t.admin_account("deployer");
+    let child = json!({"apiVersion": "lamina.dev/v1alpha1", "kind": "Overlay", "metadata": {"name": "new"}, "spec": inline(both("own"), json!({}))});
+    give_up(&t);
+    t.overlay(
+        "root",
+        inline(
+            child.to_string(),
+            json!({"mode": "Approve", "serviceAccountName": "deployer"}),
+        ),
+    );
+    assert_eq!(t.wait_ready("old")["status"]["objectCount"], 2);
+    approve(
+        &t,
+        "root",
+        &t.wait_reason("root", "Ready", "AwaitingApproval"),
+    );
+    t.wait_ready("new");
+    assert_eq!(t.get("configmap/moved")["metadata"]["uid"], uid);
+}

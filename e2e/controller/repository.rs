@@ -39,30 +39,61 @@ fn a_dependant_that_sees_a_commit_first_lets_its_dependency_go_first() {
     wait_value(&t, "b", "3");
 }
 
-#[test]
-fn an_object_that_one_commit_moves_survives_when_the_old_owner_sees_it_first() {
-    let t = Test::new("moved-in-git");
-    let (repo, server) = (Repo::new(&t, "shop"), Server::start(git_backend(&t)));
-    let (left, right, moved) = (
-        config_map("a", "1"),
-        config_map("b", "1"),
-        config_map("moved", "1"),
-    );
+/// The Overlays `old`, which has the object `moved`, and `new`, both at the first commit.
+fn two_on_one_repository(t: &Test, new: impl Fn(&Server) -> Value) -> (Repo, Server, Value) {
+    let (repo, server) = (Repo::new(t, "shop"), Server::start(git_backend(t)));
     repo.commit(&[
-        ("old/a.yaml", &(left.clone() + &moved)),
-        ("new/b.yaml", &right),
+        ("old/a.yaml", &config_map("a", "1")),
+        ("old/moved.yaml", &config_map("moved", "1")),
+        ("new/b.yaml", &config_map("b", "1")),
     ]);
-    for name in ["old", "new"] {
-        t.overlay(name, spec(&server, name));
-        t.wait_ready(name);
-    }
+    t.overlay("old", spec(&server, "old"));
+    t.overlay("new", new(&server));
+    t.wait_ready("old");
+    t.wait_ready("new");
     let uid = t.get("configmap/moved")["metadata"]["uid"].clone();
-    repo.commit(&[("old/a.yaml", &left), ("new/b.yaml", &(right + &moved))]);
-    t.request_reconcile("old");
+    (repo, server, uid)
+}
+
+fn commit_the_move(repo: &Repo) {
+    repo.commit(&[
+        ("old/moved.yaml", ""),
+        ("new/moved.yaml", &config_map("moved", "1")),
+    ]);
+}
+
+#[track_caller]
+fn assert_moved(t: &Test, uid: &Value) {
     let object = t.wait_for("configmap/moved", |it| {
         it["metadata"]["labels"]["lamina.dev/name"] == "new"
     });
-    assert_eq!(object["metadata"]["uid"], uid);
+    assert_eq!(object["metadata"]["uid"], *uid);
+}
+
+#[test]
+fn one_commit_moves_an_object_whoever_sees_it_first_and_however_the_branch_is_spelt() {
+    for first in ["old", "new"] {
+        let t = Test::new("moved-in-git");
+        let (repo, _server, uid) = two_on_one_repository(&t, |server| {
+            let mut spec = spec(server, "new");
+            spec["bases"][0]["git"]["ref"] = json!({"branch": "main"});
+            spec
+        });
+        commit_the_move(&repo);
+        t.request_reconcile(first);
+        assert_moved(&t, &uid);
+    }
+}
+
+#[test]
+fn a_deleted_overlay_lets_the_others_poll_and_waits_no_longer() {
+    let t = Test::new("deleted-in-git");
+    let (repo, _server, uid) = two_on_one_repository(&t, |server| spec(server, "new"));
+    commit_the_move(&repo);
+    t.delete("overlay/old");
+    t.wait_gone("overlay/old");
+    assert!(t.try_get("configmap/a").is_none());
+    assert_moved(&t, &uid);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{config_map_spec, install_release};
 use crate::sources::servers::{Repo, git_backend};
-use crate::support::{Controller, Reply, Server, Test};
+use crate::support::{Controller, Reply, Server, Test, condition};
 
 fn start(t: &Test, deployment: &str) -> Controller {
     let controller = Controller::of_deployment(t.cluster(), &t.ns, deployment);
@@ -84,7 +84,7 @@ fn each_shard_has_its_own_lease_and_overlays_and_one_can_move_between_them() {
 #[test]
 fn one_commit_moves_an_object_to_another_shard_and_prunes_the_rest() {
     let t = Test::builder("shard-move").no_controller().start();
-    let _shards = start_old_and_new(&t);
+    let [old, _new] = start_old_and_new(&t);
     let (repo, server) = (Repo::new(&t, "shop"), Server::start(git_backend(&t)));
     let commit = |old: &[&str], new: &[&str]| {
         let object = |name| {
@@ -102,12 +102,7 @@ fn one_commit_moves_an_object_to_another_shard_and_prunes_the_rest() {
     let uid = t.get("configmap/moved")["metadata"]["uid"].clone();
 
     commit(&["a"], &["b", "moved"]);
-    let request = t.request_reconcile("old");
-    let old = t.wait_for("overlay/old", |it| {
-        it["status"]["lastHandledRequestedAt"] == request
-    });
-    assert_eq!(old["status"]["objectCount"], 3);
-    t.request_reconcile("new");
+    t.request_reconcile("old");
     t.wait_gone("configmap/dropped");
     t.wait_for("overlay/old", |it| it["status"]["objectCount"] == 1);
     let moved = &t.get("configmap/moved")["metadata"];
@@ -117,14 +112,34 @@ fn one_commit_moves_an_object_to_another_shard_and_prunes_the_rest() {
         json!({"lamina.dev/name": "new", "lamina.dev/namespace": t.ns})
     );
 
-    // And back, with the old owner written first.
+    // And back, to a suspended Overlay whose shard is down for a while.
+    t.patch("overlay/old", json!({"spec": {"suspend": true}}));
+    t.wait_reason("old", "Suspended", "Suspended");
+    old.kill();
+    commit(&["a", "moved"], &["b"]);
+    let request = t.request_reconcile("new");
+    let keeper = t.wait_for("overlay/new", |it| {
+        it["status"]["lastHandledRequestedAt"] == request
+    });
+    assert_eq!(keeper["status"]["objectCount"], 2);
+    old.start();
+    t.wait_for("overlay/new", |it| {
+        condition(it, "Ready")["message"]
+            .to_string()
+            .contains("takes over")
+    });
+    t.patch("overlay/old", json!({"spec": {"suspend": false}}));
+    t.wait_for("overlay/new", |it| it["status"]["objectCount"] == 1);
+    assert!(t.wait_ready("new")["status"]["pollRequestedAt"].is_null());
+
+    // And once more, with the old owner written first.
     let inline = |names: [&str; 2]| {
         let object = |name| json!({"inline": json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}}).to_string()});
         json!({"bases": names.map(object)})
     };
-    t.overlay("new", inline(["b", "c"]));
-    t.overlay("old", inline(["a", "moved"]));
-    t.wait_ready("old");
+    t.overlay("old", inline(["a", "c"]));
+    t.overlay("new", inline(["b", "moved"]));
+    t.wait_ready("new");
     assert_eq!(t.get("configmap/moved")["metadata"]["uid"], uid);
 }
 

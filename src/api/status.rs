@@ -1,6 +1,6 @@
 //! What the controller reports about an Overlay.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, MicroTime, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -57,9 +57,15 @@ pub struct OverlayStatus {
     /// Objects that this Overlay wants and has not applied yet.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub claims: Vec<String>,
-    /// Since when a part of the sources cannot be read, so that it may want more than it claims.
+    /// Since when it may want more than it claims: a source or file cannot be read, or it has yet to create an Overlay.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unread_since: Option<Time>,
+    /// While deletions wait: when it asked the Overlays on the same sources to poll them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub poll_requested_at: Option<MicroTime>,
+    /// The latest pollRequestedAt of another Overlay that the claims take into account.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_handled_poll_request: Option<MicroTime>,
     /// The changes that are previewed or wait for approval.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plan: Option<Plan>,

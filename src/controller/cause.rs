@@ -8,7 +8,7 @@ pub enum Cause {
     Edit,
     /// A ConfigMap, Secret, account or Flux source that it reads changed.
     Input,
-    /// A webhook announced a push to one of its repositories.
+    /// A webhook or another Overlay announced a push to one of its repositories.
     Push,
     /// One of its objects was edited or deleted.
     Drift,

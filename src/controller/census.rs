@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use k8s_openapi::jiff::Timestamp;
+
 use super::feeds::Feeds;
 use super::fleet::Address;
 use super::heir::{self, Heir, Wishes};
@@ -52,27 +54,26 @@ impl Census {
 
     /// Says whether that changes what the Overlay may want.
     pub fn record(&self, address: &Address, overlay: &Overlay, options: &Options) -> bool {
-        let (status, now) = (overlay.status.as_ref(), heir::now());
+        let status = overlay.status.as_ref();
         let mut roll = lock(&self.0);
         let known = roll.entries.get(address);
-        let feeds = Feeds::recorded(overlay);
         let generation = overlay.metadata.generation;
         let observed = status.and_then(|it| it.observed_generation);
         let is_edited = observed != generation;
         let edited = is_edited.then(|| known.and_then(|it| it.edited).unwrap_or_else(Instant::now));
-        let polled_at = match known {
-            Some(known) if known.heir.feeds != feeds => now,
-            known => known.and_then(|it| it.heir.polled_at).unwrap_or_default(),
-        };
+        // One that has never had a status may belong to no shard, and then will never answer.
+        let is_served = observed > Some(0);
+        let mut wishes = Wishes::recorded(overlay);
+        if !is_served {
+            wishes.polled_for = Some(Timestamp::MAX);
+        }
         let entry = Entry {
             heir: Heir {
                 address: address.clone(),
                 has_account: heir::has_account(overlay, options),
-                polled_at: overlay.suspension(now).is_none().then_some(polled_at),
-                feeds,
-                wishes: Wishes::recorded(overlay),
-                // One that has never had a status may belong to no shard.
-                is_unanswered: is_edited && observed > Some(0),
+                is_unanswered: is_edited && is_served,
+                feeds: Feeds::recorded(overlay),
+                wishes,
             },
             can_inherit: heir::can_inherit(overlay),
             listed: true,

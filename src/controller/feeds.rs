@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use crate::api::{Overlay, Source, SourceStatus};
 use crate::render::Slot;
+use crate::source::Repository;
 
 /// The remote revisions that an Overlay follows, whichever paths it reads from them. As hashes,
 /// since a shard keeps these for the Overlays of all others.
@@ -13,9 +14,18 @@ pub struct Feeds(Arc<[Feed]>);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct Feed {
-    address: u64,
-    /// The last that was read.
+    /// The same however its URL is spelt.
+    repository: u64,
+    track: Track,
+    /// The commit or digest that was last read.
     revision: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Track {
+    DefaultBranch,
+    Branch(u64),
+    Other(u64),
 }
 
 impl Feeds {
@@ -26,19 +36,21 @@ impl Feeds {
     }
 
     pub fn of(overlay: &Overlay, read: &[SourceStatus]) -> Self {
+        // A deleted Overlay reads no more, and the commit that deleted it may have moved its objects.
+        let is_live = overlay.metadata.deletion_timestamp.is_none();
         let feed = |(slot, source): (Slot, &Source)| {
-            let address = match &source.flux {
-                Some(flux) => hash((&overlay.metadata.namespace, flux.kind, &flux.name)),
-                None => hash((
-                    source.url()?,
-                    source.git.as_ref().map(|git| &git.reference),
-                    source.oci.as_ref().map(|oci| &oci.reference),
-                )),
+            let repository = match (&source.flux, &source.git) {
+                (Some(flux), _) => hash((&overlay.metadata.namespace, flux.kind, &flux.name)),
+                (_, Some(git)) => hash(Repository::of(&git.url)?.to_string()),
+                _ => hash(source.url()?),
             };
             let name = slot_name(slot);
-            let found = read.iter().find(|it| it.name == name);
-            let revision = found.map(|it| hash(&it.revision));
-            Some(Feed { address, revision })
+            let found = read.iter().find(|it| is_live && it.name == name);
+            Some(Feed {
+                repository,
+                track: Track::of(source),
+                revision: found.map(|it| hash(it.revision.rsplit('@').next())),
+            })
         };
         Self(slots(overlay).into_iter().filter_map(feed).collect())
     }
@@ -47,20 +59,57 @@ impl Feeds {
         self.0.is_empty()
     }
 
+    /// Whether one push may change both.
     pub fn overlap(&self, other: &Self) -> bool {
         self.in_common(other).next().is_some()
     }
 
-    /// Whether the two last read different revisions of one source.
-    pub fn diverge(&self, other: &Self) -> bool {
+    /// Whether one may have seen a push that the other has not.
+    pub fn may_diverge(&self, other: &Self) -> bool {
         self.in_common(other)
             .any(|(ours, theirs)| ours.revision != theirs.revision)
+    }
+
+    /// Whether the two last read different revisions of what is surely one ref.
+    pub fn diverge(&self, other: &Self) -> bool {
+        self.in_common(other)
+            .any(|(ours, theirs)| ours.track == theirs.track && ours.revision != theirs.revision)
     }
 
     fn in_common<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = (&'a Feed, &'a Feed)> {
         let pairs = self.0.iter();
         let pairs = pairs.flat_map(|ours| other.0.iter().map(move |theirs| (ours, theirs)));
-        pairs.filter(|(ours, theirs)| ours.address == theirs.address)
+        pairs.filter(|(ours, theirs)| {
+            ours.repository == theirs.repository && ours.track.may_be(theirs.track)
+        })
+    }
+}
+
+impl Track {
+    fn of(source: &Source) -> Self {
+        let Some(git) = &source.git else {
+            return Self::Other(hash(source.oci.as_ref().map(|oci| &oci.reference)));
+        };
+        let Some(reference) = &git.reference else {
+            return Self::DefaultBranch;
+        };
+        let by_name = reference
+            .name
+            .as_ref()
+            .and_then(|it| it.strip_prefix("refs/heads/"));
+        match reference.branch.as_deref().or(by_name) {
+            Some(branch) => Self::Branch(hash(branch)),
+            None => Self::Other(hash(reference)),
+        }
+    }
+
+    fn may_be(self, other: Self) -> bool {
+        use Track::{Branch, DefaultBranch};
+        self == other
+            || matches!(
+                (self, other),
+                (DefaultBranch, Branch(_)) | (Branch(_), DefaultBranch)
+            )
     }
 }
 

@@ -19,8 +19,10 @@ pub const TOGETHER: Duration = Duration::from_secs(1);
 pub struct Wishes {
     /// Sorted: the objects of a render that has not been applied yet, and of the failed ones since.
     pub claims: Arc<[ObjectKey]>,
-    /// Since when a part of its inputs cannot be read, so that it may want more than it claims.
+    /// Since when it may want more than it claims.
     pub unread_since: Option<Timestamp>,
+    /// The latest request to poll that came before its sources were read.
+    pub polled_for: Option<Timestamp>,
 }
 
 /// Another Overlay, of this shard or any.
@@ -31,8 +33,6 @@ pub struct Heir {
     pub has_account: bool,
     pub feeds: Feeds,
     pub wishes: Wishes,
-    /// When it was last seen to reach a revision; `None` while it is suspended, and does not poll.
-    pub polled_at: Option<Timestamp>,
     /// Another shard has served it, but has yet to render its latest spec.
     pub is_unanswered: bool,
 }
@@ -42,6 +42,8 @@ pub struct Giver<'a> {
     pub namespace: &'a str,
     pub feeds: Feeds,
     pub interval: Duration,
+    /// When it asked those at other revisions to poll.
+    pub poll_request: Option<Timestamp>,
 }
 
 impl Wishes {
@@ -61,6 +63,7 @@ impl Wishes {
         Self {
             claims: sorted(claims.map(|object| object.id).collect()),
             unread_since: status.unread_since.as_ref().map(|time| time.0),
+            polled_for: status.last_handled_poll_request.as_ref().map(|time| time.0),
         }
     }
 
@@ -79,6 +82,11 @@ impl Heir {
         self.address.namespace() == giver.namespace || self.feeds.overlap(&giver.feeds)
     }
 
+    /// Whether it may not have seen the push that somebody with these `feeds` made a `request` for.
+    pub fn has_yet_to_poll(&self, feeds: &Feeds, request: Option<Timestamp>) -> bool {
+        self.wishes.polled_for < request && self.feeds.may_diverge(feeds)
+    }
+
     /// Whether a change of it that nobody has read may have come together with the giver's, which
     /// dropped the object at `left_at`.
     pub fn may_want(&self, object: &ObjectKey, left_at: Timestamp, giver: &Giver) -> bool {
@@ -88,12 +96,9 @@ impl Heir {
             false => TOGETHER,
         };
         let lead = SignedDuration::try_from(lead).unwrap_or(SignedDuration::MAX);
-        let is_unread = match (self.wishes.unread_since, self.polled_at) {
-            (Some(since), _) => left_at.duration_since(since) <= lead,
-            (None, Some(polled_at)) => polled_at <= left_at && self.feeds.diverge(&giver.feeds),
-            (None, None) => false,
-        };
-        (is_unread || self.is_unanswered)
+        let since = self.wishes.unread_since;
+        let is_unread = since.is_some_and(|since| left_at.duration_since(since) <= lead);
+        (is_unread || self.is_unanswered || self.has_yet_to_poll(&giver.feeds, giver.poll_request))
             && self.may_write_to(&object.namespace)
             && self.is_close_to(giver)
     }

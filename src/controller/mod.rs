@@ -23,6 +23,7 @@ mod workers;
 use std::sync::Arc;
 use std::time::Duration;
 
+use k8s_openapi::jiff::Timestamp;
 use kube::api::{Api, ObjectMeta};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
@@ -72,6 +73,19 @@ struct Context {
 impl Context {
     fn overlays(&self, namespace: &str) -> Api<Overlay> {
         Api::namespaced(self.cluster.client(), namespace)
+    }
+
+    /// Makes this shard's Overlays poll, if they may not have seen what these `feeds` have.
+    fn pass_on_poll_request(&self, feeds: &feeds::Feeds, request: Timestamp) {
+        let mut behind = self.fleet.all();
+        behind.retain(|other| {
+            let heir = other.as_heir(&self.options);
+            heir.is_some_and(|it| it.has_yet_to_poll(feeds, Some(request)))
+        });
+        if !behind.is_empty() {
+            self.fetcher.expire();
+        }
+        behind.iter().for_each(|other| other.ask_to_poll(request));
     }
 
     /// Whether the watches have told of every change of an Overlay that came before this one's.

@@ -47,8 +47,10 @@ struct Shared {
     /// A change of it has not been rendered, because of a fault that may pass.
     stumbled: bool,
     wishes: Wishes,
-    /// The revisions that the wishes come from, and since when.
-    feeds: (Feeds, Timestamp),
+    /// The revisions that the wishes come from.
+    feeds: Feeds,
+    /// The latest request of another Overlay that it poll.
+    poll_request: Option<Timestamp>,
 }
 
 impl Tracked {
@@ -71,10 +73,12 @@ impl Tracked {
         } else {
             Cause::Edit
         });
+        let wishes = Wishes::recorded(&overlay);
         let shared = Shared {
             orphans: is_deleted_alone(&overlay),
-            wishes: Wishes::recorded(&overlay),
-            feeds: (Feeds::recorded(&overlay), Timestamp::UNIX_EPOCH),
+            poll_request: wishes.polled_for,
+            wishes,
+            feeds: Feeds::recorded(&overlay),
             overlay: slim(overlay),
             gone: false,
             causes,
@@ -140,6 +144,20 @@ impl Tracked {
         self.bell.notify_one();
     }
 
+    /// Call only once the cache of sources has expired.
+    pub fn ask_to_poll(&self, request: Timestamp) {
+        let mut shared = lock(&self.shared);
+        if shared.poll_request < Some(request) {
+            shared.poll_request = Some(request);
+            drop(shared);
+            self.wake(Cause::Push);
+        }
+    }
+
+    pub fn poll_request(&self) -> Option<Timestamp> {
+        lock(&self.shared).poll_request
+    }
+
     /// Gives back the causes of a pass that did not finish.
     pub fn wake_again(&self, causes: Causes, woken_at: Timestamp) {
         causes.iter().for_each(|cause| self.wake(cause));
@@ -165,26 +183,20 @@ impl Tracked {
     /// Says whether either differs from before.
     pub fn replace_wishes(&self, wishes: Wishes, feeds: Feeds) -> bool {
         let mut shared = lock(&self.shared);
-        let has_polled = shared.feeds.0 != feeds;
-        if has_polled {
-            shared.feeds = (feeds, heir::now());
-        }
-        std::mem::replace(&mut shared.wishes, wishes) != shared.wishes || has_polled
+        let is_news = (&shared.wishes, &shared.feeds) != (&wishes, &feeds);
+        (shared.wishes, shared.feeds) = (wishes, feeds);
+        is_news
     }
 
     /// `None` if it takes over nothing.
     pub fn as_heir(&self, options: &Options) -> Option<Heir> {
         let shared = lock(&self.shared);
-        let (overlay, (feeds, polled_at)) = (&shared.overlay, shared.feeds.clone());
+        let overlay = &shared.overlay;
         (heir::can_inherit(overlay) && !shared.gone).then(|| Heir {
             address: Address::of(&self.owner),
             has_account: heir::has_account(overlay, options),
-            feeds,
+            feeds: shared.feeds.clone(),
             wishes: shared.wishes.clone(),
-            polled_at: overlay
-                .suspension(heir::now())
-                .is_none()
-                .then_some(polled_at),
             is_unanswered: false,
         })
     }

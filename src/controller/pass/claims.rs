@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
-use super::Pass;
 use super::setback::{Next, Setback};
+use super::{Pass, inventory};
 use crate::cluster::ObjectKey;
 use crate::controller::feeds::Feeds;
 use crate::controller::fleet::Address;
@@ -20,10 +20,14 @@ const RBAC: &str = "rbac.authorization.k8s.io";
 impl Pass<'_, '_> {
     /// These objects are all that it wants and may not have yet.
     pub(super) fn claim(&self, claims: Vec<ObjectKey>) {
-        self.wish(Wishes {
-            claims: heir::sorted(claims),
-            unread_since: None,
-        });
+        // Nothing is known yet of what such an Overlay will want.
+        let is_overlay = |id: &&ObjectKey| id.is("lamina.dev", "Overlay");
+        let mut children = claims.iter().filter(is_overlay).peekable();
+        let has_new_child = children.peek().is_some() && {
+            let listed = inventory::keys(&self.status, |_| true);
+            children.any(|id| !listed.contains(id))
+        };
+        self.wish(claims, has_new_child);
         self.tracked.stumble(false);
         self.tracked.end_rendering();
     }
@@ -34,10 +38,7 @@ impl Pass<'_, '_> {
         let known = self.tracked.wishes();
         let room = MAX_CLAIMS.saturating_sub(known.claims.len());
         let new = more.into_iter().filter(|id| !known.claims(id)).take(room);
-        self.wish(Wishes {
-            claims: heir::sorted(new.chain(known.claims.iter().cloned()).collect()),
-            unread_since: is_unread.then(|| known.unread_since.unwrap_or_else(heir::now)),
-        });
+        self.wish(new.chain(known.claims.iter().cloned()).collect(), is_unread);
     }
 
     /// Claims what a render names that is not going to be applied.
@@ -56,9 +57,9 @@ impl Pass<'_, '_> {
             // It is woken again first, so that its news never looks rendered.
             Some(Next::StartOver) => return,
             Some(next) => {
-                if self.revision.is_none() {
-                    self.claim_too(Vec::new(), true);
-                }
+                let is_unread =
+                    self.revision.is_none() || self.tracked.wishes().unread_since.is_some();
+                self.claim_too(Vec::new(), is_unread);
                 self.tracked.stumble(next == Next::Retry);
             }
             None => {}
@@ -66,9 +67,14 @@ impl Pass<'_, '_> {
         self.tracked.end_rendering();
     }
 
-    fn wish(&self, wishes: Wishes) {
+    fn wish(&self, claims: Vec<ObjectKey>, is_unread: bool) {
+        let since = self.tracked.wishes().unread_since;
         let wishes = match heir::can_inherit(&self.overlay) {
-            true => wishes,
+            true => Wishes {
+                claims: heir::sorted(claims),
+                unread_since: is_unread.then(|| since.unwrap_or_else(heir::now)),
+                polled_for: self.polls_for,
+            },
             false => Wishes::default(),
         };
         let feeds = Feeds::of(&self.overlay, &self.status.sources);

@@ -17,6 +17,12 @@ impl Pass<'_, '_> {
         let contested = failures
             .iter()
             .filter(|it| it.reason == FailureReason::OwnedElsewhere);
+        if contested.clone().next().is_some() {
+            // The owner may not have seen the commit that moves them.
+            let feeds = self.as_giver().feeds;
+            let request = self.poll_request_for(&feeds);
+            self.context.pass_on_poll_request(&feeds, request);
+        }
         self.await_objects(contested.filter_map(|it| it.object.as_ref()));
     }
 

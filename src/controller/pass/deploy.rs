@@ -11,6 +11,7 @@ use crate::api::{self, Drift};
 use crate::cluster::{Change, Plan, Previous, Purpose};
 use crate::controller::cause::Cause;
 use crate::controller::watch::Role;
+use crate::doc::counted;
 
 impl Pass<'_, '_> {
     pub(super) async fn deploy(&mut self, rendered: &Rendered) -> Result<(), Setback> {
@@ -140,7 +141,8 @@ impl Pass<'_, '_> {
                 .map_err(|cause| Setback::unrecorded("finalizer", &cause))?;
         }
         if intent.entries() != self.status.entries() {
-            self.mark_progressing(&mut intent, changes.len());
+            let message = format!("applying {}", counted(changes.len(), "change"));
+            self.mark_progressing(&mut intent, &message);
             self.write_status(&mut intent)
                 .await
                 .map_err(|cause| Setback::unrecorded("inventory", &cause))?;

@@ -56,6 +56,8 @@ pub struct Pass<'p, 's> {
     causes: Causes,
     /// When the first of them came.
     woken_at: Timestamp,
+    /// The latest request to poll that came before the pass began.
+    polls_for: Option<Timestamp>,
     /// As it was when the pass began.
     overlay: Arc<Overlay>,
     /// What the status will be.
@@ -91,6 +93,7 @@ impl<'p, 's> Pass<'p, 's> {
         let (overlay, causes, woken_at) = tracked.begin();
         Self {
             status: overlay.status.clone().unwrap_or_default(),
+            polls_for: tracked.poll_request(),
             worker: Some(worker),
             revision: None,
             conflicts: Vec::new(),
@@ -162,6 +165,7 @@ impl<'p, 's> Pass<'p, 's> {
     fn is_settled(&self, inputs: &inputs::Inputs) -> bool {
         self.causes
             .only(&[Cause::Input, Cause::Push, Cause::Poll, Cause::Health])
+            && self.tracked.wishes().polled_for == self.polls_for
             && self.state.rendered_from == Some(inputs.digest(&self.overlay))
     }
 

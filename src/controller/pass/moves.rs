@@ -141,9 +141,10 @@ impl<'s> Pass<'_, 's> {
     fn heirs(&self) -> Vec<Heir> {
         let (context, giver) = (self.context, self.as_giver());
         let matters = |heir: &Heir| {
-            heir.wishes != Default::default()
+            !heir.wishes.claims.is_empty()
+                || heir.wishes.unread_since.is_some()
                 || heir.is_unanswered
-                || heir.feeds.diverge(&giver.feeds)
+                || heir.has_yet_to_poll(&giver.feeds, giver.poll_request)
         };
         let mut heirs = context.census.heirs(matters);
         heirs.retain(|heir| context.fleet.get(&heir.address).is_none());
@@ -161,6 +162,7 @@ impl<'s> Pass<'_, 's> {
         Giver {
             namespace: &self.tracked.owner.namespace,
             feeds: Feeds::of(&self.overlay, &self.status.sources),
+            poll_request: self.status.poll_requested_at.as_ref().map(|time| time.0),
             interval: self.overlay.spec.interval.duration(),
         }
     }

@@ -35,6 +35,9 @@ impl Pass<'_, '_> {
         self.let_claims_settle(&removals).await?;
         self.hold_for_heirs(&mut removals, Doubt::All);
         let removed = self.remove(&rendered.writer, &removals).await;
+        if self.holds.is_empty() {
+            self.status.poll_requested_at = None;
+        }
         removed.map_err(|failures| rendered.rejected(failures))
     }
 

@@ -26,15 +26,14 @@ impl Pass<'_, '_> {
         }
     }
 
-    /// For the status that goes out with the inventory, before the objects are applied.
-    pub(super) fn mark_progressing(&self, status: &mut OverlayStatus, changes: usize) {
-        let message = format!("applying {}", counted(changes, "change"));
+    /// For a status that goes out in the middle of a pass.
+    pub(super) fn mark_progressing(&self, status: &mut OverlayStatus, message: &str) {
         let mut conditions = Conditions {
             status,
             generation: self.overlay.metadata.generation,
         };
-        conditions.set(APPLIED, None, PROGRESSING, &message);
-        conditions.not_ready(None, PROGRESSING, &message, Next::Wait);
+        conditions.set(APPLIED, None, PROGRESSING, message);
+        conditions.not_ready(None, PROGRESSING, message, Next::Wait);
     }
 
     pub(super) fn record_applied(&mut self, revision: &str) {

@@ -4,6 +4,8 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use k8s_openapi::jiff::Timestamp;
 use smol_str::SmolStr;
 use tokio::time::{sleep, timeout};
 
@@ -13,6 +15,7 @@ use super::setback::{Next, Setback, Stage};
 use crate::cluster::{Fate, Removal};
 use crate::controller::Context;
 use crate::controller::cause::{Cause, Causes};
+use crate::controller::feeds::Feeds;
 use crate::controller::fleet::Address;
 use crate::controller::heir::{Giver, Heir, TOGETHER};
 use crate::controller::tracked::Tracked;
@@ -21,6 +24,8 @@ use crate::controller::tracked::Tracked;
 const PATIENCE: Duration = Duration::from_secs(30);
 /// How often an Overlay that failed before its render gets to try, before a deletion goes on.
 const TRIES: usize = 5;
+/// After that, the objects are kept for the Overlays of other shards that have not polled.
+const OTHER_SHARDS: Duration = Duration::from_secs(5);
 const GLANCE: Duration = Duration::from_millis(50);
 
 struct Settling<'a> {
@@ -34,20 +39,17 @@ struct Settling<'a> {
 impl Pass<'_, '_> {
     pub(super) async fn let_claims_settle(&mut self, removals: &[Removal]) -> Result<(), Setback> {
         let doomed = removals.iter().filter(|it| it.fate == Fate::Delete);
+        let namespaces = HashSet::from_iter(doomed.map(|it| it.object.id.namespace.clone()));
+        if namespaces.is_empty() {
+            return Ok(());
+        }
+        self.ask_others_to_poll().await?;
         let settling = Settling {
             context: self.context,
             tracked: self.tracked,
             giver: self.as_giver(),
-            namespaces: doomed.map(|it| it.object.id.namespace.clone()).collect(),
+            namespaces,
         };
-        if settling.namespaces.is_empty() {
-            return Ok(());
-        }
-        // Only once, since a poll with other credentials may not bring them to the same commit.
-        let feeds = &settling.giver.feeds;
-        if self.state.heralded.replace(feeds.clone()).as_ref() != Some(feeds) {
-            settling.wake_those_at_other_commits();
-        }
         // Two that wait here, each with news of its own, would wait for each other.
         let is_overtaken = |causes: Causes| causes.bring_news() || causes.has(Cause::Poll);
         let waited = self.aside_unless(is_overtaken, timeout(PATIENCE, settling.wait()));
@@ -61,9 +63,7 @@ impl Pass<'_, '_> {
         }
         // One commit can keep the workers busy for longer.
         let is_in_line = |(other, heir): &(Arc<Tracked>, Heir)| {
-            heir.is_close_to(&settling.giver)
-                && settling.is_behind(other, heir)
-                && !other.has_stumbled()
+            heir.is_close_to(&settling.giver) && is_behind(other, heir) && !other.has_stumbled()
         };
         match settling.heirs().into_iter().find(is_in_line) {
             Some((_, Heir { address, .. })) => wait(
@@ -73,18 +73,43 @@ impl Pass<'_, '_> {
             None => Ok(()),
         }
     }
+
+    /// Those at another commit would see ours only at their next poll.
+    async fn ask_others_to_poll(&mut self) -> Result<(), Setback> {
+        let (context, feeds) = (self.context, self.as_giver().feeds);
+        if feeds.is_empty() {
+            return Ok(());
+        }
+        let request = self.poll_request_for(&feeds);
+        self.status.poll_requested_at = Some(MicroTime(request));
+        context.pass_on_poll_request(&feeds, request);
+        let mut behind = context
+            .census
+            .heirs(|it| it.has_yet_to_poll(&feeds, Some(request)));
+        behind.retain(|heir| context.fleet.get(&heir.address).is_none());
+        if behind.is_empty() {
+            return Ok(());
+        }
+        // Other shards learn of it from the status.
+        let mut status = self.status.clone();
+        self.mark_progressing(&mut status, "waiting for other shards before deleting");
+        let written = self.write_status(&mut status).await;
+        written.map_err(|cause| Setback::unrecorded("request to poll", &cause))
+    }
+
+    /// One for each revision, or two Overlays on different branches would ask each other for ever.
+    pub(super) fn poll_request_for(&mut self, feeds: &Feeds) -> Timestamp {
+        let known = &mut self.state.poll_request;
+        known.take_if(|(_, asked_for)| asked_for != feeds);
+        // In whole microseconds, as the API server stores it.
+        let now = Timestamp::from_microsecond(Timestamp::now().as_microsecond());
+        known
+            .get_or_insert((now.unwrap_or_default(), feeds.clone()))
+            .0
+    }
 }
 
 impl Settling<'_> {
-    /// They would see ours only at their next poll.
-    fn wake_those_at_other_commits(&self) {
-        for (other, heir) in self.heirs() {
-            if heir.feeds.diverge(&self.giver.feeds) {
-                other.wake(Cause::Poll);
-            }
-        }
-    }
-
     /// Until every other Overlay that can write to the namespaces has rendered its news.
     async fn wait(&self) {
         sleep(TOGETHER).await;
@@ -92,12 +117,21 @@ impl Settling<'_> {
         until(|| self.context.knows_all_overlays(self.tracked)).await;
         let mut heirs = self.heirs();
         for tries_left in (0..TRIES).rev() {
-            for (other, heir) in &heirs {
-                until(|| !self.is_behind(other, heir)).await;
-            }
+            self.wait_for(&heirs).await;
             heirs.retain(|(other, _)| tries_left > 0 && other.has_stumbled());
             heirs.iter().for_each(|(other, _)| other.wake(Cause::Input));
         }
+        // One of those may have created another.
+        self.wait_for(&self.heirs()).await;
+        let has_polled = || {
+            let (feeds, request) = (&self.giver.feeds, self.giver.poll_request);
+            let census = &self.context.census;
+            let behind = census.heirs(|it| it.has_yet_to_poll(feeds, request) && self.may_take(it));
+            behind
+                .iter()
+                .all(|it| self.context.fleet.get(&it.address).is_some())
+        };
+        timeout(OTHER_SHARDS, until(has_polled)).await.ok();
         let mut awaited = self.edited_in_other_shards();
         until(|| {
             let edited = self.edited_in_other_shards();
@@ -105,6 +139,12 @@ impl Settling<'_> {
             awaited.is_empty()
         })
         .await;
+    }
+
+    async fn wait_for(&self, heirs: &[(Arc<Tracked>, Heir)]) {
+        for (other, heir) in heirs {
+            until(|| !is_behind(other, heir)).await;
+        }
     }
 
     /// Those of this shard.
@@ -129,13 +169,13 @@ impl Settling<'_> {
     fn may_take(&self, heir: &Heir) -> bool {
         self.namespaces.iter().any(|it| heir.may_write_to(it))
     }
+}
 
-    fn is_behind(&self, other: &Tracked, heir: &Heir) -> bool {
-        let causes = other.unrendered();
-        // With no remote source, it polls because a watch has missed events.
-        let polls_for_news = heir.feeds.diverge(&self.giver.feeds) || heir.feeds.is_empty();
-        !other.is_gone() && (causes.bring_news() || causes.has(Cause::Poll) && polls_for_news)
-    }
+fn is_behind(other: &Tracked, heir: &Heir) -> bool {
+    let causes = other.unrendered();
+    // With no remote source, it polls because a watch has missed events.
+    let has_missed_events = causes.has(Cause::Poll) && heir.feeds.is_empty();
+    !other.is_gone() && (causes.bring_news() || has_missed_events)
 }
 
 async fn until(mut holds: impl FnMut() -> bool) {

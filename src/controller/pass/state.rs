@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
 
+use k8s_openapi::jiff::Timestamp;
+
 use super::Pass;
 use super::conditions::{PROGRESSING, Verdict};
 use super::events::Tally;
@@ -48,8 +50,8 @@ pub struct State<'s> {
     pub(super) refused_since: Option<Instant>,
     /// When the Overlay's deletion first came to wait for others to take objects over.
     pub(super) holding_since: Option<Instant>,
-    /// The revisions that other Overlays were last told to poll for.
-    pub(super) heralded: Option<Feeds>,
+    /// When other Overlays were last asked to poll, and for which revisions of ours.
+    pub(super) poll_request: Option<(Timestamp, Feeds)>,
     /// What a pass wrote before it had to start over.
     pub(super) tally: Tally,
     following: Following<'s>,
@@ -87,7 +89,7 @@ impl<'s> State<'s> {
             secrets: None,
             refused_since: None,
             holding_since: None,
-            heralded: None,
+            poll_request: None,
             tally: Tally::default(),
             following,
         }

@@ -1,6 +1,6 @@
 //! The controller's writes to the Overlay itself.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, Time};
 use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
 
@@ -25,6 +25,7 @@ impl Pass<'_, '_> {
         let wishes = self.tracked.wishes();
         status.claims = inventory::unlisted(status, &wishes.claims);
         status.unread_since = wishes.unread_since.map(Time);
+        status.last_handled_poll_request = wishes.polled_for.map(MicroTime);
         status.conflict_count.get_or_insert(0);
         if self.tracked.overlay().status.as_ref() == Some(status) {
             return Ok(());

@@ -62,12 +62,7 @@ impl Pass<'_, '_> {
             Err(setback) => Err(setback),
         };
         match &merged {
-            Ok((inputs, outcome)) => {
-                // The status keeps the revisions that were acted on: dependants go by them.
-                let acted_on = std::mem::replace(&mut self.status.sources, inputs.sources.clone());
-                self.claim_outcome(outcome).await;
-                self.status.sources = acted_on;
-            }
+            Ok((_, outcome)) => self.claim_outcome(outcome).await,
             Err(setback) if setback.next == Next::StartOver => return self.start_over(),
             Err(_) => self.claim_too(Vec::new(), true),
         }

@@ -8,6 +8,7 @@ use kube::runtime::watcher::Event;
 use super::overlays::{events, owner};
 use super::{Pause, explain};
 use crate::controller::Context;
+use crate::controller::feeds::Feeds;
 use crate::controller::fleet::Address;
 
 /// Runs until it is dropped.
@@ -23,6 +24,11 @@ pub async fn other_shards(context: &Context) {
             Ok(Event::InitApply(overlay) | Event::Apply(overlay)) => {
                 pause.reset();
                 let address = Address::of(&owner(&overlay));
+                let status = overlay.status.as_ref();
+                if let Some(request) = status.and_then(|it| it.poll_requested_at.as_ref()) {
+                    context.fleet.listed().await;
+                    context.pass_on_poll_request(&Feeds::recorded(&overlay), request.0);
+                }
                 let is_news = census.record(&address, &overlay, &context.options);
                 Vec::from_iter(is_news.then_some(address))
             }
