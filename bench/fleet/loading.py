@@ -1,5 +1,7 @@
 """Rows that load a fresh cluster."""
 
+import statistics
+
 import usage
 import workload
 from audit import most_for_one_object, tally
@@ -33,16 +35,19 @@ def rollout(session: Session) -> None:
 
 def scaling(session: Session) -> None:
     """a tenth of the fleet against the whole"""
-    whole, size = session.rollout(), max(1, session.size // 10)
     session.drop_fleet()
-    with empty_fleet(session.lamina) as fleet:
-        session.note(f"no Overlay: {usage.peak_mib(fleet.controller.pid):.1f} MiB")
-        tenth = fleet.populate(size)
-    session.note(f"{size} Overlays: {tenth.peak_mib:.1f} MiB, {tenth.meter}")
-    session.note(f"{session.size} Overlays: {whole.peak_mib:.1f} MiB, {whole.meter}")
-    growth = session.size / size
-    session.judge("growth of time", whole.meter.seconds / tenth.meter.seconds, growth, " times")
-    session.judge("growth of memory", whole.peak_mib / tenth.peak_mib, growth, " times")
+    size = max(1, session.size // 10)
+    # A virtual machine's speed drifts from minute to minute, so the short runs surround the long.
+    runs = []
+    for count in (size, size, session.size, size, size):
+        with empty_fleet(session.lamina) as fleet:
+            runs.append(fleet.populate(count))
+        session.note(f"{count} Overlays: {runs[-1].peak_mib:.1f} MiB, {runs[-1].meter}")
+    whole, growth = runs.pop(2), session.size / size
+    seconds = statistics.mean(run.meter.seconds for run in runs)
+    mebibytes = statistics.mean(run.peak_mib for run in runs)
+    session.judge("growth of time", whole.meter.seconds / seconds, growth, " times")
+    session.judge("growth of memory", whole.peak_mib / mebibytes, growth, " times")
 
 
 def bystanders(session: Session) -> None:
