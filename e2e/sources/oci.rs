@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::servers::{Certificates, Registry, Reply, Server, sha256};
+use super::servers::{Certificates, Registry, Reply, Server, sha256, tarball};
 use super::{
     assert_unpublished, config_map, follow, poll, secret, wait_revision, wait_unavailable,
     wait_value,
@@ -88,6 +88,22 @@ fn oras_files_and_directories_are_read_and_verified() {
     wait_unavailable(&t, "shop", "digest mismatch");
     assert_eq!(t.get("configmap/a")["data"]["value"], "1");
     assert!(t.try_get("configmap/b").is_some());
+}
+
+#[test]
+fn a_manifest_that_a_later_layer_deletes_is_not_applied() {
+    let t = Test::new("oci-whiteout");
+    let registry = Registry::start(&t);
+    for (layer, file, text) in [
+        ("lower.tgz", "deploy/a.yaml", config_map("a", "1")),
+        ("upper.tgz", "deploy/.wh.a.yaml", String::new()),
+    ] {
+        std::fs::write(t.write(layer, ""), tarball(&t, &[(file, &text)])).unwrap();
+    }
+    registry.oras_push(&t, "v1", &["lower.tgz", "upper.tgz"]);
+    follow(&t, "shop", base(&registry.host, json!({"tag": "v1"})));
+    wait_unavailable(&t, "shop", "deletes files of an earlier one");
+    assert!(t.try_get("configmap/a").is_none());
 }
 
 #[test]

@@ -16,12 +16,22 @@ pub(super) fn is_gzip(bytes: &[u8]) -> bool {
 
 /// Adds the entries of a tar archive, gzipped or not, that is at most `limit` bytes unpacked.
 pub(super) fn unpack(bytes: &[u8], limit: u64, files: &mut Builder) -> Result<(), Problem> {
+    unpack_checked(bytes, limit, files, |_| Ok(()))
+}
+
+/// The same, and `check` may refuse an entry by its path.
+pub(super) fn unpack_checked(
+    bytes: &[u8],
+    limit: u64,
+    files: &mut Builder,
+    check: impl Fn(&str) -> Result<(), Problem>,
+) -> Result<(), Problem> {
     let stream: Box<dyn Read> = match is_gzip(bytes) {
         true => Box::new(MultiGzDecoder::new(bytes)),
         false => Box::new(bytes),
     };
     let mut stream = stream.take(limit.saturating_add(1));
-    let result = add_entries(&mut stream, files)
+    let result = add_entries(&mut stream, files, check)
         // The checksum that shows a gzip stream to be whole comes last.
         .and_then(|()| io::copy(&mut stream, &mut io::sink()).map_err(unreadable));
     match stream.limit() {
@@ -30,12 +40,17 @@ pub(super) fn unpack(bytes: &[u8], limit: u64, files: &mut Builder) -> Result<()
     }
 }
 
-fn add_entries(stream: impl Read, files: &mut Builder) -> Result<(), Problem> {
+fn add_entries(
+    stream: impl Read,
+    files: &mut Builder,
+    check: impl Fn(&str) -> Result<(), Problem>,
+) -> Result<(), Problem> {
     let mut archive = tar::Archive::new(stream);
     let mut earlier: HashMap<String, Arc<[u8]>> = HashMap::new();
     for entry in archive.entries().map_err(unreadable)? {
         let mut entry = entry.map_err(unreadable)?;
         let path = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
+        check(&path)?;
         let target =
             String::from_utf8_lossy(&entry.link_name_bytes().unwrap_or_default()).into_owned();
         match entry.header().entry_type() {

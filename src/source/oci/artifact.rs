@@ -16,6 +16,8 @@ use crate::source::snapshot::{Builder, off_thread};
 
 const TITLE: &str = "org.opencontainers.image.title";
 const UNPACK: &str = "io.deis.oras.content.unpack";
+/// The placeholder in an artifact that has no content.
+const EMPTY: &str = "application/vnd.oci.empty.v1+json";
 
 #[derive(Deserialize)]
 struct Manifest {
@@ -56,7 +58,7 @@ pub(super) async fn pull(
             digest.verify(&blob)?;
             match layer.file_name() {
                 Some(name) => files.add_file(name, blob)?,
-                None => archive::unpack(&blob, limit, &mut files)?,
+                None => archive::unpack_checked(&blob, limit, &mut files, refuse_whiteout)?,
             }
             Ok(files)
         })
@@ -66,28 +68,35 @@ pub(super) async fn pull(
 }
 
 fn layers(manifest: &[u8]) -> Result<Vec<Layer>, Problem> {
-    let refused = |what: &str| {
-        Err(Problem::Malformed(format!(
-            "this is {what}, not an artifact of manifests"
-        )))
-    };
-    match serde_json::from_slice(manifest) {
-        Err(_) => refused("an unreadable manifest"),
-        Ok(Manifest { layers: None }) => refused("an index of images"),
-        Ok(Manifest {
-            layers: Some(layers),
-        }) if layers.is_empty() => refused("empty"),
-        Ok(Manifest {
-            layers: Some(layers),
-        }) if layers
-            .iter()
-            .any(|layer| layer.media_type.contains(".helm.")) =>
-        {
-            refused("a Helm chart")
-        }
-        Ok(Manifest {
-            layers: Some(layers),
-        }) => Ok(layers),
+    let refused =
+        |what| Problem::Malformed(format!("this is {what}, not an artifact of manifests"));
+    let manifest: Manifest =
+        serde_json::from_slice(manifest).map_err(|_| refused("an unreadable manifest"))?;
+    let mut layers = manifest
+        .layers
+        .ok_or_else(|| refused("an index of images"))?;
+    layers.retain(|layer| layer.media_type != EMPTY);
+    if layers.is_empty() {
+        return Err(refused("empty"));
+    }
+    if layers.iter().any(|it| it.media_type.contains(".helm.")) {
+        return Err(refused("a Helm chart"));
+    }
+    if layers.iter().any(|it| it.media_type.ends_with("zstd")) {
+        let message = "a layer is compressed with zstd; push it with gzip, or uncompressed";
+        return Err(Problem::Malformed(message.into()));
+    }
+    Ok(layers)
+}
+
+/// In a container image, `.wh.NAME` deletes NAME from the layers below. To read on would apply
+/// manifests that were removed.
+fn refuse_whiteout(path: &str) -> Result<(), Problem> {
+    match path.split('/').any(|name| name.starts_with(".wh.")) {
+        true => Err(Problem::Malformed(format!(
+            "a layer deletes files of an earlier one ({path:.200}); push the files as one layer"
+        ))),
+        false => Ok(()),
     }
 }
 
@@ -103,5 +112,32 @@ impl Layer {
             .get(UNPACK)
             .is_some_and(|unpack| unpack == "true");
         (!is_archive && !is_directory).then_some(title)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn what_holds_no_readable_manifests_is_named() {
+        let of = |media_type: &str| json!({"layers": [{"mediaType": media_type, "digest": "", "size": 2}]});
+        for (manifest, cause) in [
+            (json!({"manifests": []}), "an index of images"),
+            (of(EMPTY), "this is empty"),
+            (
+                of("application/vnd.cncf.helm.chart.content.v1.tar+gzip"),
+                "a Helm chart",
+            ),
+            (
+                of("application/vnd.oci.image.layer.v1.tar+zstd"),
+                "compressed with zstd",
+            ),
+        ] {
+            let refusal = layers(manifest.to_string().as_bytes()).err().unwrap();
+            assert!(refusal.to_string().contains(cause), "{refusal}");
+        }
     }
 }
