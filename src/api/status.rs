@@ -22,6 +22,8 @@ pub mod condition {
 #[serde(rename_all = "camelCase")]
 // kstatus takes a resource with no status for ready; this default says that it is not seen yet.
 #[schemars(extend("default" = {"observedGeneration": -1}))]
+// It has one writer, and tracking who owns each field would cost the API server on every write.
+#[schemars(extend("x-kubernetes-map-type" = "atomic"))]
 pub struct OverlayStatus {
     /// The generation of the spec that this status describes; -1 before the first look.
     #[serde(default, skip_serializing_if = "Option::is_none")]
