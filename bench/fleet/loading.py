@@ -8,14 +8,21 @@ from audit import most_for_one_object, tally
 from session import Session, empty_fleet, until_quiet
 from stage import fresh_cluster
 
-from api import CLIENTS, Failed, Watch
+from api import CLIENTS, Failed, Json, Watch
+
+SCALING_ROUNDS = 3
+
+
+def measure_floor(objects: list[Json]) -> usage.Meter:
+    with fresh_cluster() as cluster, cluster.meter() as floor:
+        cluster.api.apply_all(objects)
+    return floor
 
 
 def rollout(session: Session) -> None:
     """from creation to Ready against the floor, with requests and peak memory"""
     objects = workload.rendered(session.lamina, session.size)
-    with fresh_cluster() as cluster, cluster.meter() as floor:
-        cluster.api.apply_all(objects)
+    floor = measure_floor(objects)
     session.note(f"floor, {len(objects)} objects by {CLIENTS} bare clients: {floor}")
     done = session.rollout()
     session.note(f"{session.size} Overlays: {done.meter}")
@@ -34,20 +41,26 @@ def rollout(session: Session) -> None:
 
 
 def scaling(session: Session) -> None:
-    """a tenth of the fleet against the whole"""
+    """a tenth of the fleet against the whole, and the same for the floor"""
     session.drop_fleet()
-    size = max(1, session.size // 10)
-    # A virtual machine's speed drifts from minute to minute, so the short runs surround the long.
-    runs = []
-    for count in (size, size, session.size, size, size):
+    small, whole = max(1, session.size // 10), session.size
+    runs: dict[int, list[tuple[float, float, float]]] = {small: [], whole: []}
+    # A virtual machine's speed drifts from minute to minute, so the sizes take turns.
+    for size in (small, whole, small) * SCALING_ROUNDS:
+        floor = measure_floor(workload.rendered(session.lamina, size))
         with empty_fleet(session.lamina) as fleet:
-            runs.append(fleet.populate(count))
-        session.note(f"{count} Overlays: {runs[-1].peak_mib:.1f} MiB, {runs[-1].meter}")
-    whole, growth = runs.pop(2), session.size / size
-    seconds = statistics.mean(run.meter.seconds for run in runs)
-    mebibytes = statistics.mean(run.peak_mib for run in runs)
-    session.judge("growth of time", whole.meter.seconds / seconds, growth, " times")
-    session.judge("growth of memory", whole.peak_mib / mebibytes, growth, " times")
+            done = fleet.populate(size)
+        runs[size].append((floor.seconds, done.meter.seconds, done.peak_mib))
+        session.note(
+            f"{size} Overlays: floor {floor.seconds:.1f} s, {done.peak_mib:.1f} MiB, {done.meter}"
+        )
+    means = ([statistics.mean(each) for each in zip(*runs[size], strict=True)] for size in runs)
+    of_floor, of_time, of_memory = (after / before for before, after in zip(*means, strict=True))
+    of_fleet = whole / small
+    session.note(f"the fleet grew {of_fleet:g} times, and the floor {of_floor:.2f} times")
+    # The server's own cost for an object rises with their number, whoever the client is.
+    session.judge("growth of time", of_time, round(max(of_fleet, of_floor), 2), " times")
+    session.judge("growth of memory", of_memory, of_fleet, " times")
 
 
 def bystanders(session: Session) -> None:
