@@ -1,9 +1,12 @@
 //! An object that moves from one Overlay to another is never deleted on the way.
 
+use std::sync::{Mutex, mpsc};
+
 use serde_json::{Value, json};
 
 use super::fixtures::*;
-use crate::support::Test;
+use super::webhook_server::{register, serve};
+use crate::support::{Test, condition};
 
 /// The Overlay `old` holds the ConfigMap `moved`, whose UID is returned.
 fn set_up(t: &Test) -> Value {
@@ -86,4 +89,36 @@ fn when_both_changed_while_the_controller_was_down() {
     take(&t);
     t.controller().start();
     assert_moved(&t, &uid);
+}
+
+#[test]
+fn an_object_that_goes_during_the_pass_is_never_said_to_be_kept() {
+    let t = Test::new("move-overtaken");
+    set_up(&t);
+    let wanted = [&stays("new"), &config_map("moved", json!({}))];
+    t.want_in("new", &wanted, json!({"mode": "Approve"}));
+    t.wait_reason("new", "Applied", "OwnedElsewhere");
+
+    // Applying comes between the look at what left the render and its removal.
+    let ((arrive, arrived), (release, released)) = (mpsc::channel(), mpsc::channel::<()>());
+    let released = Mutex::new(released);
+    let hook = serve(&t, move |request| {
+        if request["name"] == "old" && request["dryRun"] == false {
+            arrive.send(()).ok();
+            released.lock().unwrap().recv().ok();
+        }
+        json!({"allowed": request["name"] != "probe"})
+    });
+    register(&t, "Validating", hook, |status, _| status == 400);
+    let before = t.get("overlay/old");
+    t.want_in("old", &[&config_map("old", json!({"a": "1"}))], json!({}));
+    t.wait_until("the apply", || arrived.try_recv().ok());
+    t.delete("configmap/moved");
+    drop(release);
+
+    assert_eq!(inventory(&t.wait_ready("old")).len(), 1);
+    for version in t.versions_since(&before) {
+        let message = condition(&version, "Ready")["message"].to_string();
+        assert!(!message.contains("keeping"), "{message}");
+    }
 }

@@ -45,6 +45,26 @@ impl Test {
         })
     }
 
+    /// Each version that an Overlay has had since this copy of it, up to the present one.
+    #[track_caller]
+    pub fn versions_since(&self, overlay: &Value) -> Vec<Value> {
+        let field = |object: &Value, key| object["metadata"][key].as_str().unwrap().to_owned();
+        let (name, since) = (field(overlay, "name"), field(overlay, "resourceVersion"));
+        let present = field(&self.get(&format!("overlay/{name}")), "resourceVersion");
+        let watch = format!(
+            "/apis/lamina.dev/v1alpha1/namespaces/{}/overlays?watch=1&timeoutSeconds=1\
+             &fieldSelector=metadata.name={name}&resourceVersion={since}",
+            self.ns
+        );
+        self.wait_until(&format!("the versions of {name}"), || {
+            let events = self.kubectl(["get", "--raw", &watch]).ok();
+            let object = |line| serde_json::from_str::<Value>(line).unwrap()["object"].take();
+            let versions = Vec::from_iter(events.lines().map(object));
+            let is_present = |it| field(it, "resourceVersion") == present;
+            versions.iter().any(is_present).then_some(versions)
+        })
+    }
+
     /// The sum of this namespace's series of a metric that have these labels, if there are any.
     #[track_caller]
     pub fn metric(&self, name: &str, labels: &[(&str, &str)]) -> Option<f64> {

@@ -12,7 +12,7 @@ use super::rendering::Rendered;
 use super::setback::Setback;
 use super::{Pass, inventory};
 use crate::api::Mode;
-use crate::cluster::{Fate, ObjectKey, Removal};
+use crate::cluster::{Fate, ObjectKey, ObjectRef, Removal};
 use crate::controller::feeds::Feeds;
 use crate::controller::fleet::{Address, Topic};
 use crate::controller::heir::{Giver, Heir};
@@ -42,7 +42,14 @@ impl Holds {
         self.0.is_empty()
     }
 
-    /// `keeping ConfigMap/prod/web for the Overlay prod/shop`.
+    /// An object that was to be offered may have been taken or deleted since the survey.
+    pub fn drop_unless_offered(&mut self, done: &[(ObjectRef, Fate)]) {
+        for (object, _) in done.iter().filter(|(_, fate)| *fate != Fate::Offer) {
+            self.0.remove(&object.id);
+        }
+    }
+
+    /// `keeping ConfigMap/prod/web until the Overlay prod/shop takes over`.
     pub fn describe(&self) -> String {
         let mut groups = BTreeMap::<_, Vec<_>>::new();
         for (object, hold) in &self.0 {

@@ -52,6 +52,7 @@ impl Pass<'_, '_> {
         }
         let _timer = self.context.metrics.time("prune");
         let mut removed = writer.applier(self.tracked).remove(removals).await;
+        self.holds.drop_unless_offered(&removed.done);
         let offered = inventory::offered(&self.status);
         let is_news = |(object, fate): &(ObjectRef, Fate)| {
             *fate != Fate::Offer || !offered.contains_key(&object.id)
