@@ -86,6 +86,97 @@ fn one_commit_moves_an_object_whoever_sees_it_first_and_however_the_branch_is_sp
 }
 
 #[test]
+fn one_commit_moves_an_object_between_remote_bases() {
+    let t = Test::new("moved-remote");
+    let (repo, server) = (Repo::new(&t, "shop"), Server::start(git_backend(&t)));
+    repo.commit(&[
+        ("old/kustomization.yaml", "resources: [a.yaml, moved.yaml]"),
+        ("old/a.yaml", &config_map("a", "1")),
+        ("old/moved.yaml", &config_map("moved", "1")),
+        ("new/kustomization.yaml", "resources: [moved.yaml]"),
+        ("new/moved.yaml", &config_map("b", "1")),
+    ]);
+    for name in ["old", "new"] {
+        let text = format!("resources: ['{}/shop//{name}?ref=main']", server.url);
+        t.apply(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"kustomization.yaml": text}}));
+        t.overlay(
+            name,
+            json!({"interval": "1h", "bases": [{"configMap": {"name": name}}]}),
+        );
+        t.wait_ready(name);
+    }
+    let uid = t.get("configmap/moved")["metadata"]["uid"].clone();
+    commit_the_move(&repo);
+    t.request_reconcile("old");
+    assert_moved(&t, &uid);
+}
+
+#[test]
+fn an_answer_to_a_pod_whose_clock_was_ahead_does_not_serve_for_the_next_commit() {
+    let t = Test::builder("clock-ahead").own_controller().start();
+    let (repo, _server, uid) = two_on_one_repository(&t, |server| spec(server, "new"));
+    t.controller().kill();
+    let ahead = json!({"lastHandledPollRequest": "2999-01-01T00:00:00.000000Z"});
+    t.patch_status("overlay/new", ahead);
+    t.controller().start();
+    t.wait_until("the re-check", || {
+        t.metric("lamina_overlay_ready", &[])
+            .filter(|it| *it == 2.0)
+    });
+    commit_the_move(&repo);
+    t.request_reconcile("old");
+    assert_moved(&t, &uid);
+}
+
+#[test]
+fn an_overlay_that_fell_behind_during_a_move_is_asked_to_poll_too() {
+    let t = Test::new("fell-behind");
+    let (repo, server, _) = two_on_one_repository(&t, |server| spec(server, "new"));
+    t.patch("overlay/new", "{spec: {mode: Approve}}");
+    t.wait_ready("new");
+    repo.commit(&[("idle/c.yaml", &config_map("c", "1"))]);
+    commit_the_move(&repo);
+    t.request_reconcile("old");
+    t.wait_reason("new", "Ready", "AwaitingApproval");
+    t.overlay("idle", spec(&server, "idle"));
+    t.wait_ready("idle");
+
+    repo.commit(&[("new/moved.yaml", "")]);
+    t.request_reconcile("new");
+    t.wait_gone("configmap/moved");
+}
+
+#[test]
+fn a_suspended_overlay_that_holds_up_a_deletion_polls_until_it_is_mended() {
+    let t = Test::new("suspended-unread");
+    let (repo, _server, _) = two_on_one_repository(&t, |server| spec(server, "new"));
+    t.patch("overlay/new", "{spec: {suspend: true, interval: 1s}}");
+    t.wait_reason("new", "Suspended", "Suspended");
+    repo.commit(&[("old/moved.yaml", ""), ("new/b.yaml", "[")]);
+    t.request_reconcile("old");
+    t.wait_for("overlay/old", |it| {
+        message(it, "Ready").contains("has been read")
+    });
+    repo.commit(&[("new/b.yaml", &config_map("b", "2"))]);
+    t.wait_gone("configmap/moved");
+    assert_eq!(t.get("configmap/b")["data"]["value"], "1");
+}
+
+#[test]
+fn a_preview_keeps_its_answer_to_a_request_to_poll() {
+    let t = Test::new("preview-answer");
+    let (repo, _server, _) = two_on_one_repository(&t, |server| spec(server, "new"));
+    repo.commit(&[("old/moved.yaml", "")]);
+    t.request_reconcile("old");
+    let answer = |overlay: &Value| overlay["status"]["lastHandledPollRequest"].clone();
+    let before = t.wait_for("overlay/new", |it| answer(it).is_string());
+    // Without it, each poll would render again in order to answer.
+    t.patch("overlay/new", "{spec: {mode: Preview}}");
+    let after = t.wait_reason("new", "Ready", "Previewed");
+    assert_eq!(answer(&after), answer(&before));
+}
+
+#[test]
 fn a_deleted_overlay_lets_the_others_poll_and_waits_no_longer() {
     let t = Test::new("deleted-in-git");
     let (repo, _server, uid) = two_on_one_repository(&t, |server| spec(server, "new"));

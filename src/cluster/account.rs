@@ -61,14 +61,14 @@ impl Account {
         let Identity::Confined { namespace } = &self.identity else {
             return Ok(());
         };
-        let what = if id.is_rbac() {
+        let what = if id.is_open_to_confined(namespace) {
+            return Ok(());
+        } else if id.is_rbac() {
             "RBAC objects".to_owned()
         } else if id.namespace.is_empty() {
             "cluster-scoped objects".to_owned()
-        } else if id.namespace != *namespace {
-            format!("objects outside its own namespace, {namespace}")
         } else {
-            return Ok(());
+            format!("objects outside its own namespace, {namespace}")
         };
         let message = format!("an Overlay without a service account may not write {what}");
         let failure = Failure::new(FailureReason::NotPermitted, Retry::Never, message);

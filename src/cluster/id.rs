@@ -34,6 +34,11 @@ impl ObjectKey {
         self.group == group && self.kind == kind
     }
 
+    /// Whether an Overlay in `home` may write it without a service account.
+    pub fn is_open_to_confined(&self, home: &str) -> bool {
+        self.namespace == home && !self.is_rbac()
+    }
+
     pub(super) fn is_namespace(&self) -> bool {
         self.is("", "Namespace")
     }
@@ -108,6 +113,15 @@ pub struct Owner {
 }
 
 impl Owner {
+    /// The inverse of [`Self::manager`], unless that may have shortened the name.
+    pub fn with_manager(manager: &str) -> Option<Self> {
+        let (namespace, name) = overlay_behind(manager).filter(|_| manager.len() < MAX_MANAGER)?;
+        Some(Self {
+            namespace: namespace.into(),
+            name: name.into(),
+        })
+    }
+
     /// The field manager, `lamina/NAMESPACE/NAME`.
     pub fn manager(&self) -> String {
         let manager = format!("{MANAGER_PREFIX}{}/{}", self.namespace, self.name);
@@ -159,5 +173,18 @@ mod tests {
         assert_eq!(owner('x').manager().len(), 128);
         assert_ne!(owner('x').name_label(), owner('y').name_label());
         assert_ne!(owner('x').manager(), owner('y').manager());
+    }
+
+    #[test]
+    fn a_manager_names_its_overlay_unless_it_was_shortened() {
+        for (length, is_named) in [(4, true), (100, true), (250, false)] {
+            let owner = Owner {
+                namespace: "prod".into(),
+                name: "a".repeat(length),
+            };
+            let found = Owner::with_manager(&owner.manager());
+            assert_eq!(found, is_named.then_some(owner));
+        }
+        assert_eq!(Owner::with_manager("helm"), None);
     }
 }

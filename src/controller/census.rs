@@ -4,8 +4,6 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use k8s_openapi::jiff::Timestamp;
-
 use super::feeds::Feeds;
 use super::fleet::Address;
 use super::heir::{self, Heir, Wishes};
@@ -61,19 +59,15 @@ impl Census {
         let observed = status.and_then(|it| it.observed_generation);
         let is_edited = observed != generation;
         let edited = is_edited.then(|| known.and_then(|it| it.edited).unwrap_or_else(Instant::now));
-        // One that has never had a status may belong to no shard, and then will never answer.
         let is_served = observed > Some(0);
-        let mut wishes = Wishes::recorded(overlay);
-        if !is_served {
-            wishes.polled_for = Some(Timestamp::MAX);
-        }
         let entry = Entry {
             heir: Heir {
                 address: address.clone(),
                 has_account: heir::has_account(overlay, options),
+                is_served,
                 is_unanswered: is_edited && is_served,
                 feeds: Feeds::recorded(overlay),
-                wishes,
+                wishes: Wishes::recorded(overlay),
             },
             can_inherit: heir::can_inherit(overlay),
             listed: true,

@@ -7,6 +7,9 @@ use crate::api::{Overlay, Source, SourceStatus};
 use crate::render::Slot;
 use crate::source::Repository;
 
+/// The name in `status.sources` of a URL that a kustomization gives.
+pub const REMOTE_BASE: &str = "remoteBase";
+
 /// The remote revisions that an Overlay follows, whichever paths it reads from them. As hashes,
 /// since a shard keeps these for the Overlays of all others.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -38,6 +41,8 @@ impl Feeds {
     pub fn of(overlay: &Overlay, read: &[SourceStatus]) -> Self {
         // A deleted Overlay reads no more, and the commit that deleted it may have moved its objects.
         let is_live = overlay.metadata.deletion_timestamp.is_none();
+        let revision =
+            |read: &SourceStatus| is_live.then(|| hash(read.revision.rsplit('@').next()));
         let feed = |(slot, source): (Slot, &Source)| {
             let repository = match (&source.flux, &source.git) {
                 (Some(flux), _) => hash((&overlay.metadata.namespace, flux.kind, &flux.name)),
@@ -45,14 +50,24 @@ impl Feeds {
                 _ => hash(source.url()?),
             };
             let name = slot_name(slot);
-            let found = read.iter().find(|it| is_live && it.name == name);
             Some(Feed {
                 repository,
                 track: Track::of(source),
-                revision: found.map(|it| hash(it.revision.rsplit('@').next())),
+                revision: read.iter().find(|it| it.name == name).and_then(revision),
             })
         };
-        Self(slots(overlay).into_iter().filter_map(feed).collect())
+        let remote_base = |base: &SourceStatus| {
+            let (repository, reference) = Repository::of_remote_base(&base.source)?;
+            Some(Feed {
+                repository: hash(repository.to_string()),
+                track: reference
+                    .map_or(Track::DefaultBranch, |it| Track::Branch(hash(it.as_str()))),
+                revision: revision(base),
+            })
+        };
+        let named = slots(overlay).into_iter().filter_map(feed);
+        let found = read.iter().filter(|it| it.name == REMOTE_BASE);
+        Self(named.chain(found.filter_map(remote_base)).collect())
     }
 
     pub fn is_empty(&self) -> bool {

@@ -33,6 +33,8 @@ pub struct Heir {
     pub has_account: bool,
     pub feeds: Feeds,
     pub wishes: Wishes,
+    /// One that has never had a status may belong to no shard, and then will never answer.
+    pub is_served: bool,
     /// Another shard has served it, but has yet to render its latest spec.
     pub is_unanswered: bool,
 }
@@ -43,15 +45,19 @@ pub struct Giver<'a> {
     pub feeds: Feeds,
     pub interval: Duration,
     /// When it asked those at other revisions to poll.
-    pub poll_request: Option<Timestamp>,
+    pub request_sent: Option<Timestamp>,
 }
 
 impl Wishes {
     /// As far as the status tells.
     pub fn recorded(overlay: &Overlay) -> Self {
-        let Some(status) = overlay.status.as_ref().filter(|_| can_inherit(overlay)) else {
+        let Some(status) = &overlay.status else {
             return Self::default();
         };
+        let polled_for = status.last_handled_poll_request.as_ref().map(|time| time.0);
+        if !can_inherit(overlay) {
+            return Self::none(polled_for);
+        }
         // An object is in the inventory before it is taken.
         let unapplied = status
             .condition(APPLIED)
@@ -63,7 +69,15 @@ impl Wishes {
         Self {
             claims: sorted(claims.map(|object| object.id).collect()),
             unread_since: status.unread_since.as_ref().map(|time| time.0),
-            polled_for: status.last_handled_poll_request.as_ref().map(|time| time.0),
+            polled_for,
+        }
+    }
+
+    /// Those of an Overlay that takes over nothing.
+    pub fn none(polled_for: Option<Timestamp>) -> Self {
+        Self {
+            polled_for,
+            ..Self::default()
         }
     }
 
@@ -84,7 +98,7 @@ impl Heir {
 
     /// Whether it may not have seen the push that somebody with these `feeds` made a `request` for.
     pub fn has_yet_to_poll(&self, feeds: &Feeds, request: Option<Timestamp>) -> bool {
-        self.wishes.polled_for < request && self.feeds.may_diverge(feeds)
+        self.is_served && self.wishes.polled_for < request && self.feeds.may_diverge(feeds)
     }
 
     /// Whether a change of it that nobody has read may have come together with the giver's, which
@@ -98,7 +112,7 @@ impl Heir {
         let lead = SignedDuration::try_from(lead).unwrap_or(SignedDuration::MAX);
         let since = self.wishes.unread_since;
         let is_unread = since.is_some_and(|since| left_at.duration_since(since) <= lead);
-        (is_unread || self.is_unanswered || self.has_yet_to_poll(&giver.feeds, giver.poll_request))
+        (is_unread || self.is_unanswered || self.has_yet_to_poll(&giver.feeds, giver.request_sent))
             && self.may_write_to(&object.namespace)
             && self.is_close_to(giver)
     }

@@ -13,6 +13,8 @@ mod leader;
 mod metrics;
 mod options;
 mod pass;
+mod peers;
+mod poll_clock;
 mod receiver;
 mod server;
 mod task;
@@ -23,7 +25,6 @@ mod workers;
 use std::sync::Arc;
 use std::time::Duration;
 
-use k8s_openapi::jiff::Timestamp;
 use kube::api::{Api, ObjectMeta};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
@@ -63,6 +64,7 @@ struct Context {
     fleet: fleet::Fleet,
     /// Empty unless there are shards.
     census: census::Census,
+    poll_clock: poll_clock::PollClock,
     watches: watch::Watches,
     workers: Arc<workers::Workers>,
     metrics: metrics::Metrics,
@@ -73,28 +75,6 @@ struct Context {
 impl Context {
     fn overlays(&self, namespace: &str) -> Api<Overlay> {
         Api::namespaced(self.cluster.client(), namespace)
-    }
-
-    /// Makes this shard's Overlays poll, if they may not have seen what these `feeds` have.
-    fn pass_on_poll_request(&self, feeds: &feeds::Feeds, request: Timestamp) {
-        let mut behind = self.fleet.all();
-        behind.retain(|other| {
-            let heir = other.as_heir(&self.options);
-            heir.is_some_and(|it| it.has_yet_to_poll(feeds, Some(request)))
-        });
-        if !behind.is_empty() {
-            self.fetcher.expire();
-        }
-        behind.iter().for_each(|other| other.ask_to_poll(request));
-    }
-
-    /// Whether the watches have told of every change of an Overlay that came before this one's.
-    fn knows_all_overlays(&self, before: &tracked::Tracked) -> bool {
-        let address = fleet::Address::of(&before.owner);
-        let generation = before.overlay().metadata.generation;
-        !self.fleet.is_listing()
-            && (self.options.watch_selector.is_none()
-                || self.census.has_reached(&address, generation))
     }
 }
 
@@ -109,6 +89,7 @@ pub async fn run(
         fetcher: Fetcher::new(options.sources.clone()),
         fleet: fleet::Fleet::default(),
         census: census::Census::default(),
+        poll_clock: poll_clock::PollClock::default(),
         watches: watch::Watches::default(),
         workers: workers::Workers::new(options.concurrency.get()),
         metrics: metrics::Metrics::new()?,

@@ -50,7 +50,7 @@ struct Shared {
     /// The revisions that the wishes come from.
     feeds: Feeds,
     /// The latest request of another Overlay that it poll.
-    poll_request: Option<Timestamp>,
+    request_received: Option<Timestamp>,
 }
 
 impl Tracked {
@@ -76,7 +76,7 @@ impl Tracked {
         let wishes = Wishes::recorded(&overlay);
         let shared = Shared {
             orphans: is_deleted_alone(&overlay),
-            poll_request: wishes.polled_for,
+            request_received: wishes.polled_for,
             wishes,
             feeds: Feeds::recorded(&overlay),
             overlay: slim(overlay),
@@ -147,15 +147,15 @@ impl Tracked {
     /// Call only once the cache of sources has expired.
     pub fn ask_to_poll(&self, request: Timestamp) {
         let mut shared = lock(&self.shared);
-        if shared.poll_request < Some(request) {
-            shared.poll_request = Some(request);
+        if shared.request_received < Some(request) {
+            shared.request_received = Some(request);
             drop(shared);
             self.wake(Cause::Push);
         }
     }
 
-    pub fn poll_request(&self) -> Option<Timestamp> {
-        lock(&self.shared).poll_request
+    pub fn request_received(&self) -> Option<Timestamp> {
+        lock(&self.shared).request_received
     }
 
     /// Gives back the causes of a pass that did not finish.
@@ -197,6 +197,7 @@ impl Tracked {
             has_account: heir::has_account(overlay, options),
             feeds: shared.feeds.clone(),
             wishes: shared.wishes.clone(),
+            is_served: true,
             is_unanswered: false,
         })
     }

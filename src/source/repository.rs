@@ -21,6 +21,12 @@ impl Repository {
         ))
     }
 
+    /// With the `ref` that the URL gives. `None` if it names a file.
+    pub fn of_remote_base(url: &str) -> Option<(Self, Option<String>)> {
+        let base = Some(Base::parse(url)).filter(Base::may_be_git)?;
+        Some((Self::of(&base.repository)?, base.reference))
+    }
+
     /// Whether the URL of a source or of a remote base leads to this repository.
     pub fn matches(&self, url: &str) -> bool {
         [url, &Base::parse(url).repository]

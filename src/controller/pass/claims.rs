@@ -14,8 +14,6 @@ use crate::render::Outcome;
 
 /// Failed renders add up, so they stop at twice what one render may have.
 const MAX_CLAIMS: usize = 10_000;
-/// A confined Overlay may not write this group.
-const RBAC: &str = "rbac.authorization.k8s.io";
 
 impl Pass<'_, '_> {
     /// These objects are all that it wants and may not have yet.
@@ -52,7 +50,7 @@ impl Pass<'_, '_> {
     }
 
     /// From now on, no deletion waits for this pass.
-    pub(super) fn end_rendering(&self, setback: Option<&Setback>) {
+    pub(super) fn close_claims(&self, setback: Option<&Setback>) {
         match setback.map(|it| it.next) {
             // It is woken again first, so that its news never looks rendered.
             Some(Next::StartOver) => return,
@@ -75,7 +73,7 @@ impl Pass<'_, '_> {
                 unread_since: is_unread.then(|| since.unwrap_or_else(heir::now)),
                 polled_for: self.polls_for,
             },
-            false => Wishes::default(),
+            false => Wishes::none(self.polls_for),
         };
         let feeds = Feeds::of(&self.overlay, &self.status.sources);
         if self.tracked.replace_wishes(wishes, feeds) {
@@ -107,13 +105,14 @@ impl Pass<'_, '_> {
                 Some(true) if object.namespace.is_empty() => home,
                 Some(true) => &object.namespace,
             };
-            if !confined || (namespace == home && group != RBAC) {
-                keys.push(ObjectKey {
-                    group: group.into(),
-                    kind: kind.into(),
-                    namespace: namespace.into(),
-                    name: object.name.clone(),
-                });
+            let key = ObjectKey {
+                group: group.into(),
+                kind: kind.into(),
+                namespace: namespace.into(),
+                name: object.name.clone(),
+            };
+            if !confined || key.is_open_to_confined(home) {
+                keys.push(key);
             }
         }
         keys

@@ -3,8 +3,7 @@
 use std::collections::HashSet;
 
 use super::Pass;
-use crate::cluster::{Failure, FailureReason, ObjectRef, overlay_behind};
-use crate::controller::Context;
+use crate::cluster::{Failure, FailureReason, ObjectRef, Owner};
 use crate::controller::cause::Cause;
 use crate::controller::fleet::{Address, Topic};
 use crate::controller::watch::Role;
@@ -19,9 +18,7 @@ impl Pass<'_, '_> {
             .filter(|it| it.reason == FailureReason::OwnedElsewhere);
         if contested.clone().next().is_some() {
             // The owner may not have seen the commit that moves them.
-            let feeds = self.as_giver().feeds;
-            let request = self.poll_request_for(&feeds);
-            self.context.pass_on_poll_request(&feeds, request);
+            self.request_poll(&self.as_giver().feeds);
         }
         self.await_objects(contested.filter_map(|it| it.object.as_ref()));
     }
@@ -31,25 +28,8 @@ impl Pass<'_, '_> {
         let Some(manager) = failure.owner.clone() else {
             return;
         };
-        // A longer name may have been shortened.
-        let named = overlay_behind(&manager).filter(|(_, name)| name.len() <= 63);
-        let Context {
-            fleet,
-            census,
-            options,
-            ..
-        } = &**self.context;
-        let is_absent = named.is_some_and(|(namespace, name)| {
-            let address = Address::new(namespace, name);
-            options
-                .watch_namespace
-                .as_ref()
-                .is_none_or(|it| it == namespace)
-                && self.context.knows_all_overlays(self.tracked)
-                && fleet.get(&address).is_none()
-                && !census.has(&address)
-        });
-        if is_absent {
+        let is_absent = |owner: Owner| self.context.is_absent(&Address::of(&owner), self.tracked);
+        if Owner::with_manager(&manager).is_some_and(is_absent) {
             failure.hint = Some(format!(
                 "that Overlay no longer exists; set `adoptFrom: [{manager}]`"
             ));

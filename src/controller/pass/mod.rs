@@ -14,6 +14,7 @@ mod health;
 mod inputs;
 mod inventory;
 mod moves;
+mod polling;
 mod pruning;
 mod reading;
 mod rendering;
@@ -93,7 +94,7 @@ impl<'p, 's> Pass<'p, 's> {
         let (overlay, causes, woken_at) = tracked.begin();
         Self {
             status: overlay.status.clone().unwrap_or_default(),
-            polls_for: tracked.poll_request(),
+            polls_for: tracked.request_received(),
             worker: Some(worker),
             revision: None,
             conflicts: Vec::new(),
@@ -122,7 +123,7 @@ impl<'p, 's> Pass<'p, 's> {
         }
         let timer = self.context.metrics.time("total");
         let outcome = self.converge().await;
-        self.end_rendering(outcome.as_ref().err());
+        self.close_claims(outcome.as_ref().err());
         match outcome {
             Ok(Reach::Unchanged) => drop(timer.stop_and_discard()),
             Ok(Reach::Applied) => self.conclude(None),

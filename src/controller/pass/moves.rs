@@ -76,6 +76,7 @@ impl<'s> Pass<'_, 's> {
         if doomed.is_empty() {
             return;
         }
+        self.repeat_poll_request();
         // Follow and then look again, so that no change of an heir's mind is missed.
         let holds = loop {
             let holds = self.find_holds(&doomed, doubt);
@@ -103,7 +104,8 @@ impl<'s> Pass<'_, 's> {
         whole: &Gate,
         removals: &[Removal],
     ) -> Result<(), Setback> {
-        let (heirs, offered) = (self.heirs(), inventory::offered(&self.status));
+        let heirs = self.heirs(&self.as_giver());
+        let offered = inventory::offered(&self.status);
         let is_wanted = |Removal { object, fate }: &&Removal| {
             matches!(fate, Fate::Offer | Fate::Release)
                 && !offered.contains_key(&object.id)
@@ -127,7 +129,8 @@ impl<'s> Pass<'_, 's> {
     }
 
     fn find_holds(&self, doomed: &[&ObjectKey], doubt: Doubt) -> BTreeMap<ObjectKey, Hold> {
-        let (heirs, giver) = (self.heirs(), self.as_giver());
+        let giver = self.as_giver();
+        let heirs = self.heirs(&giver);
         let (offered, changed_at) = (inventory::offered(&self.status), self.changed_at());
         let hold = |object: &ObjectKey| {
             if let Some(heir) = heirs.iter().find(|heir| heir.wishes.claims(object)) {
@@ -145,22 +148,16 @@ impl<'s> Pass<'_, 's> {
     }
 
     /// The Overlays that may hold anything up, in an order that keeps messages the same.
-    fn heirs(&self) -> Vec<Heir> {
-        let (context, giver) = (self.context, self.as_giver());
+    fn heirs(&self, giver: &Giver) -> Vec<Heir> {
         let matters = |heir: &Heir| {
             !heir.wishes.claims.is_empty()
                 || heir.wishes.unread_since.is_some()
                 || heir.is_unanswered
-                || heir.has_yet_to_poll(&giver.feeds, giver.poll_request)
+                || heir.has_yet_to_poll(&giver.feeds, giver.request_sent)
         };
-        let mut heirs = context.census.heirs(matters);
-        heirs.retain(|heir| context.fleet.get(&heir.address).is_none());
-        let others = context.fleet.others(&self.tracked.owner).into_iter();
-        heirs.extend(
-            others
-                .filter_map(|other| other.as_heir(&context.options))
-                .filter(matters),
-        );
+        let mut heirs = self.context.foreign_heirs(matters);
+        let local = self.context.local_heirs(self.tracked, matters);
+        heirs.extend(local.into_iter().map(|(_, heir)| heir));
         heirs.sort_unstable_by(|left, right| left.address.cmp(&right.address));
         heirs
     }
@@ -169,7 +166,7 @@ impl<'s> Pass<'_, 's> {
         Giver {
             namespace: &self.tracked.owner.namespace,
             feeds: Feeds::of(&self.overlay, &self.status.sources),
-            poll_request: self.status.poll_requested_at.as_ref().map(|time| time.0),
+            request_sent: self.status.poll_requested_at.as_ref().map(|time| time.0),
             interval: self.overlay.spec.interval.duration(),
         }
     }

@@ -11,6 +11,7 @@ use super::writer::{Writer, add_ignored_paths};
 use super::{Pass, inventory};
 use crate::api::SourceStatus;
 use crate::cluster::{self, Object};
+use crate::controller::feeds::REMOTE_BASE;
 use crate::controller::lock;
 use crate::doc::{Node, ObjectId, SourceMap, split_api_version};
 use crate::files::Location;
@@ -52,7 +53,7 @@ impl Pass<'_, '_> {
                 .unwrap_or_default();
             let source = outcome.secrets.mask(&mask_url(url));
             self.status.sources.push(SourceStatus {
-                name: "remoteBase".into(),
+                name: REMOTE_BASE.into(),
                 source,
                 revision,
             });

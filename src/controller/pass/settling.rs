@@ -4,8 +4,6 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
-use k8s_openapi::jiff::Timestamp;
 use smol_str::SmolStr;
 use tokio::time::{sleep, timeout};
 
@@ -15,7 +13,6 @@ use super::setback::{Next, Setback, Stage};
 use crate::cluster::{Fate, Removal};
 use crate::controller::Context;
 use crate::controller::cause::{Cause, Causes};
-use crate::controller::feeds::Feeds;
 use crate::controller::fleet::Address;
 use crate::controller::heir::{Giver, Heir, TOGETHER};
 use crate::controller::tracked::Tracked;
@@ -43,7 +40,7 @@ impl Pass<'_, '_> {
         if namespaces.is_empty() {
             return Ok(());
         }
-        self.ask_others_to_poll().await?;
+        self.request_poll_before_deleting().await?;
         let settling = Settling {
             context: self.context,
             tracked: self.tracked,
@@ -73,40 +70,6 @@ impl Pass<'_, '_> {
             None => Ok(()),
         }
     }
-
-    /// Those at another commit would see ours only at their next poll.
-    async fn ask_others_to_poll(&mut self) -> Result<(), Setback> {
-        let (context, feeds) = (self.context, self.as_giver().feeds);
-        if feeds.is_empty() {
-            return Ok(());
-        }
-        let request = self.poll_request_for(&feeds);
-        self.status.poll_requested_at = Some(MicroTime(request));
-        context.pass_on_poll_request(&feeds, request);
-        let mut behind = context
-            .census
-            .heirs(|it| it.has_yet_to_poll(&feeds, Some(request)));
-        behind.retain(|heir| context.fleet.get(&heir.address).is_none());
-        if behind.is_empty() {
-            return Ok(());
-        }
-        // Other shards learn of it from the status.
-        let mut status = self.status.clone();
-        self.mark_progressing(&mut status, "waiting for other shards before deleting");
-        let written = self.write_status(&mut status).await;
-        written.map_err(|cause| Setback::unrecorded("request to poll", &cause))
-    }
-
-    /// One for each revision, or two Overlays on different branches would ask each other for ever.
-    pub(super) fn poll_request_for(&mut self, feeds: &Feeds) -> Timestamp {
-        let known = &mut self.state.poll_request;
-        known.take_if(|(_, asked_for)| asked_for != feeds);
-        // In whole microseconds, as the API server stores it.
-        let now = Timestamp::from_microsecond(Timestamp::now().as_microsecond());
-        known
-            .get_or_insert((now.unwrap_or_default(), feeds.clone()))
-            .0
-    }
 }
 
 impl Settling<'_> {
@@ -124,12 +87,9 @@ impl Settling<'_> {
         // One of those may have created another.
         self.wait_for(&self.heirs()).await;
         let has_polled = || {
-            let (feeds, request) = (&self.giver.feeds, self.giver.poll_request);
-            let census = &self.context.census;
-            let behind = census.heirs(|it| it.has_yet_to_poll(feeds, request) && self.may_take(it));
-            behind
-                .iter()
-                .all(|it| self.context.fleet.get(&it.address).is_some())
+            let (feeds, request) = (&self.giver.feeds, self.giver.request_sent);
+            let is_behind = |it: &Heir| it.has_yet_to_poll(feeds, request) && self.may_take(it);
+            self.context.foreign_heirs(is_behind).is_empty()
         };
         timeout(OTHER_SHARDS, until(has_polled)).await.ok();
         let mut awaited = self.edited_in_other_shards();
@@ -147,23 +107,20 @@ impl Settling<'_> {
         }
     }
 
-    /// Those of this shard.
     fn heirs(&self) -> Vec<(Arc<Tracked>, Heir)> {
-        let others = self.context.fleet.others(&self.tracked.owner).into_iter();
-        let heirs = others.filter_map(|it| Some((it.clone(), it.as_heir(&self.context.options)?)));
-        heirs.filter(|(_, heir)| self.may_take(heir)).collect()
+        self.context
+            .local_heirs(self.tracked, |it| self.may_take(it))
     }
 
     fn edited_in_other_shards(&self) -> HashSet<Address> {
-        let edited = self.context.census.edited_within(PATIENCE).into_iter();
+        let edited = self
+            .context
+            .foreign_heirs_edited_within(PATIENCE)
+            .into_iter();
         // The objects are kept for these, however long that takes.
         let holds = |heir: &Heir| heir.is_unanswered && heir.is_close_to(&self.giver);
-        let awaited = edited
-            .filter(|heir| self.may_take(heir) && !holds(heir))
-            .map(|it| it.address);
-        awaited
-            .filter(|address| self.context.fleet.get(address).is_none())
-            .collect()
+        let awaited = edited.filter(|heir| self.may_take(heir) && !holds(heir));
+        awaited.map(|it| it.address).collect()
     }
 
     fn may_take(&self, heir: &Heir) -> bool {

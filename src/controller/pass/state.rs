@@ -51,7 +51,7 @@ pub struct State<'s> {
     /// When the Overlay's deletion first came to wait for others to take objects over.
     pub(super) holding_since: Option<Instant>,
     /// When other Overlays were last asked to poll, and for which revisions of ours.
-    pub(super) poll_request: Option<(Timestamp, Feeds)>,
+    pub(super) request_sent: Option<(Timestamp, Feeds)>,
     /// What a pass wrote before it had to start over.
     pub(super) tally: Tally,
     following: Following<'s>,
@@ -89,7 +89,7 @@ impl<'s> State<'s> {
             secrets: None,
             refused_since: None,
             holding_since: None,
-            poll_request: None,
+            request_sent: None,
             tally: Tally::default(),
             following,
         }

@@ -54,9 +54,17 @@ impl Pass<'_, '_> {
     pub(super) async fn claim_while_suspended(&mut self) {
         // No retry will come, so no deletion need wait for one.
         self.tracked.stumble(false);
-        if !self.causes.bring_news() && !self.causes.has(Cause::Poll) {
-            return;
+        if self.causes.bring_news() || self.causes.has(Cause::Poll) {
+            self.renew_claims().await;
         }
+        // Others may keep objects until its change has been read.
+        let is_unread = self.tracked.wishes().unread_since.is_some();
+        let interval = self.overlay.spec.interval.duration();
+        let alarms = &mut self.state.alarms;
+        alarms.set(Cause::Poll, is_unread.then_some(interval));
+    }
+
+    async fn renew_claims(&mut self) {
         let merged = match self.read_inputs().await {
             Ok(inputs) => self.merge(inputs).await,
             Err(setback) => Err(setback),

@@ -81,6 +81,7 @@ pub(super) fn events(
 }
 
 fn track(context: &Arc<Context>, overlay: Overlay, tasks: &mut JoinSet<()>) {
+    context.poll_clock.witness(&overlay);
     let owner = owner(&overlay);
     match context.fleet.get(&Address::of(&owner)) {
         Some(known) if !known.is_gone() && known.overlay().uid() == overlay.uid() => {

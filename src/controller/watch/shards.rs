@@ -23,6 +23,7 @@ pub async fn other_shards(context: &Context) {
             }
             Ok(Event::InitApply(overlay) | Event::Apply(overlay)) => {
                 pause.reset();
+                context.poll_clock.witness(&overlay);
                 let address = Address::of(&owner(&overlay));
                 let status = overlay.status.as_ref();
                 if let Some(request) = status.and_then(|it| it.poll_requested_at.as_ref()) {
