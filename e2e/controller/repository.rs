@@ -130,7 +130,8 @@ fn an_answer_to_a_pod_whose_clock_was_ahead_does_not_serve_for_the_next_commit()
 
 #[test]
 fn an_overlay_that_fell_behind_during_a_move_is_asked_to_poll_too() {
-    let t = Test::new("fell-behind");
+    // With no shards, whose watch would pass the request on as well.
+    let t = Test::builder("fell-behind").own_cluster().start();
     let (repo, server, _) = two_on_one_repository(&t, |server| spec(server, "new"));
     t.patch("overlay/new", "{spec: {mode: Approve}}");
     t.wait_ready("new");
