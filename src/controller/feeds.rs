@@ -57,11 +57,14 @@ impl Feeds {
             })
         };
         let remote_base = |base: &SourceStatus| {
-            let (repository, reference) = Repository::of_remote_base(&base.source)?;
+            // The revision of a file, or of a pinned commit, names no ref.
+            let (reference, _) = base.revision.rsplit_once('@')?;
             Some(Feed {
-                repository: hash(repository.to_string()),
-                track: reference
-                    .map_or(Track::DefaultBranch, |it| Track::Branch(hash(it.as_str()))),
+                repository: hash(Repository::of_remote_base(&base.source)?.to_string()),
+                track: match reference {
+                    "HEAD" => Track::DefaultBranch,
+                    name => Track::Branch(hash(name)),
+                },
                 revision: revision(base),
             })
         };
@@ -144,4 +147,36 @@ pub fn slot_name(slot: Slot) -> String {
 
 fn hash(value: impl Hash) -> u64 {
     BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn remote_base(path: &str, revision: &str) -> Feeds {
+        let spec = serde_json::from_str(r#"{"bases": []}"#).unwrap();
+        let overlay = Overlay::new("shop", spec);
+        let base = SourceStatus {
+            name: REMOTE_BASE.into(),
+            source: format!("https://github.com/acme/shop/{path}"),
+            revision: revision.into(),
+        };
+        Feeds::of(&overlay, &[base])
+    }
+
+    #[test]
+    fn remote_bases_diverge_only_on_one_ref() {
+        let main = remote_base("a?ref=main", "main@sha1:01");
+        assert!(main.diverge(&remote_base("b?ref=main", "main@sha1:02")));
+        assert!(!main.may_diverge(&remote_base("b?ref=main", "main@sha1:01")));
+        assert!(!main.overlap(&remote_base("b?ref=v1", "v1@sha1:02")));
+        let default = remote_base("b", "HEAD@sha1:02");
+        assert!(main.may_diverge(&default) && !main.diverge(&default));
+    }
+
+    #[test]
+    fn files_and_pinned_commits_follow_nothing() {
+        assert!(remote_base("raw/main/settings.env", "sha256:01").is_empty());
+        assert!(remote_base("a?ref=01", "sha1:01").is_empty());
+    }
 }

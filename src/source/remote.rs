@@ -44,7 +44,7 @@ enum Reading {
 pub(super) struct Base {
     pub repository: String,
     path: String,
-    pub reference: Option<String>,
+    reference: Option<String>,
     submodules: bool,
     /// What the URL may be, the likelier first.
     readings: &'static [Reading],
@@ -91,10 +91,6 @@ impl Base {
             ),
             readings,
         }
-    }
-
-    pub fn may_be_git(&self) -> bool {
-        self.readings.contains(&Reading::Git)
     }
 
     async fn fetch(&self, shared: &Shared, age: Age) -> Result<Fetched, Problem> {

@@ -21,17 +21,15 @@ impl Repository {
         ))
     }
 
-    /// With the `ref` that the URL gives. `None` if it names a file.
-    pub fn of_remote_base(url: &str) -> Option<(Self, Option<String>)> {
-        let base = Some(Base::parse(url)).filter(Base::may_be_git)?;
-        Some((Self::of(&base.repository)?, base.reference))
+    pub fn of_remote_base(url: &str) -> Option<Self> {
+        Self::of(&Base::parse(url).repository)
     }
 
     /// Whether the URL of a source or of a remote base leads to this repository.
     pub fn matches(&self, url: &str) -> bool {
-        [url, &Base::parse(url).repository]
-            .into_iter()
-            .any(|url| Self::of(url).as_ref() == Some(self))
+        [Self::of(url), Self::of_remote_base(url)]
+            .iter()
+            .any(|found| found.as_ref() == Some(self))
     }
 }
 
