@@ -1,7 +1,7 @@
 use std::fs::File;
 
 use super::*;
-use crate::sources::servers::{Repo, Server, git_backend};
+use crate::sources::servers::{Repo, git_server};
 
 /// Gives the digest of the plan.
 fn propose(t: &Test, mode: &str, reason: &str, manifests: &[&str]) -> String {
@@ -105,7 +105,7 @@ fn a_blocked_prune_can_be_approved_but_a_preview_cannot() {
 #[test]
 fn waiting_says_when_the_approved_plan_was_overtaken() {
     let t = Test::new("overtaken");
-    let (repo, server) = (Repo::new(&t, "shop"), Server::start(git_backend(&t)));
+    let (repo, server) = (Repo::new(&t, "shop"), git_server(&t));
     let push = |value| repo.commit(&[("a.yaml", &config_map("a", value))]);
     let approve = || t.lamina(["approve", "shop", "--yes", "--wait"]);
     push("first");

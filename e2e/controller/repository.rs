@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{config_map, message, wait_value};
-use crate::sources::servers::{Repo, Server, git_backend};
+use crate::sources::servers::{Repo, Server, git_server};
 use crate::support::Test;
 
 /// Nothing is polled, so a test decides which Overlay sees a commit first.
@@ -14,7 +14,7 @@ fn spec(server: &Server, path: &str) -> Value {
 #[test]
 fn a_dependant_that_sees_a_commit_first_lets_its_dependency_go_first() {
     let t = Test::new("same-commit");
-    let (repo, server) = (Repo::new(&t, "shop"), Server::start(git_backend(&t)));
+    let (repo, server) = (Repo::new(&t, "shop"), git_server(&t));
     let commit = |database: &str, value| {
         repo.commit(&[
             ("database/a.yaml", database),
@@ -41,7 +41,7 @@ fn a_dependant_that_sees_a_commit_first_lets_its_dependency_go_first() {
 
 /// The Overlays `old`, which has the object `moved`, and `new`, both at the first commit.
 fn two_on_one_repository(t: &Test, new: impl Fn(&Server) -> Value) -> (Repo, Server, Value) {
-    let (repo, server) = (Repo::new(t, "shop"), Server::start(git_backend(t)));
+    let (repo, server) = (Repo::new(t, "shop"), git_server(t));
     repo.commit(&[
         ("old/a.yaml", &config_map("a", "1")),
         ("old/moved.yaml", &config_map("moved", "1")),
@@ -88,7 +88,7 @@ fn one_commit_moves_an_object_whoever_sees_it_first_and_however_the_branch_is_sp
 #[test]
 fn one_commit_moves_an_object_between_remote_bases() {
     let t = Test::new("moved-remote");
-    let (repo, server) = (Repo::new(&t, "shop"), Server::start(git_backend(&t)));
+    let (repo, server) = (Repo::new(&t, "shop"), git_server(&t));
     repo.commit(&[
         ("old/kustomization.yaml", "resources: [a.yaml, moved.yaml]"),
         ("old/a.yaml", &config_map("a", "1")),
@@ -191,7 +191,7 @@ fn a_deleted_overlay_lets_the_others_poll_and_waits_no_longer() {
 #[test]
 fn overlays_that_all_prune_for_one_commit_do_not_wait_for_each_other() {
     let t = Test::builder("pruned-in-git").own_controller().start();
-    let (repo, server) = (Repo::new(&t, "shop"), Server::start(git_backend(&t)));
+    let (repo, server) = (Repo::new(&t, "shop"), git_server(&t));
     let names = ["a", "b", "c"];
     let commit = |version: &str| {
         let files = names.map(|it| {
@@ -228,10 +228,7 @@ fn overlays_that_all_prune_for_one_commit_do_not_wait_for_each_other() {
 #[test]
 fn a_helm_chart_is_rendered_only_where_the_operator_allows_it() {
     let allowed = Test::builder("helm").args(["--enable-helm"]).start();
-    let (repo, server) = (
-        Repo::new(&allowed, "shop"),
-        Server::start(git_backend(&allowed)),
-    );
+    let (repo, server) = (Repo::new(&allowed, "shop"), git_server(&allowed));
     repo.commit(&[
         (
             "kustomization.yaml",

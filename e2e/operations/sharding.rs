@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::{config_map_spec, install_release};
-use crate::sources::servers::{Repo, git_backend};
+use crate::sources::servers::{Repo, git_server};
 use crate::support::{Controller, Reply, Server, Test, condition};
 
 fn start(t: &Test, deployment: &str) -> Controller {
@@ -85,7 +85,7 @@ fn each_shard_has_its_own_lease_and_overlays_and_one_can_move_between_them() {
 fn one_commit_moves_an_object_to_another_shard_and_prunes_the_rest() {
     let t = Test::builder("shard-move").no_controller().start();
     let [old, _new] = start_old_and_new(&t);
-    let (repo, server) = (Repo::new(&t, "shop"), Server::start(git_backend(&t)));
+    let (repo, server) = (Repo::new(&t, "shop"), git_server(&t));
     let commit = |old: &[&str], new: &[&str]| {
         let object = |name| {
             format!("---\n{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}}}}}\n")

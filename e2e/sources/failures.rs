@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::json;
 
-use super::servers::{Reply, Repo, Server, Shelf, git_backend, tarball};
+use super::servers::{Reply, Repo, Server, Shelf, git_backend, git_server, tarball};
 use super::{config_map, follow, poll, wait_unavailable, wait_value};
 use crate::support::{Test, free_port};
 
@@ -14,7 +14,7 @@ fn git_failures_give_their_cause_and_prune_nothing() {
     let repo = Repo::new(&t, "shop");
     Repo::new(&t, "empty");
     repo.commit(&[("deploy/a.yaml", &config_map("a", "1"))]);
-    let server = Server::start(git_backend(&t));
+    let server = git_server(&t);
     let url = format!("{}/shop", server.url);
     follow(&t, "shop", json!({"git": {"url": url}}));
     t.wait_ready("shop");
@@ -170,7 +170,7 @@ fn a_slow_source_holds_up_no_other_overlay() {
         (slow.request_count() == 3).then_some(())
     });
     Repo::new(&t, "shop").commit(&[("a.yaml", &config_map("a", "1"))]);
-    let quick = Server::start(git_backend(&t));
+    let quick = git_server(&t);
     follow(
         &t,
         "shop",

@@ -2,14 +2,14 @@
 
 use serde_json::json;
 
-use super::servers::{Reply, Repo, Request, Server, git_backend};
+use super::servers::{Reply, Repo, Request, Server, git_backend, git_server};
 use super::{config_map, follow, poll, wait_revision, wait_value};
 use crate::support::Test;
 
 #[test]
 fn a_push_reaches_the_cluster_and_its_revision_is_reported() {
     let t = Test::new("git-push");
-    let (repo, server) = (Repo::new(&t, "shop"), Server::start(git_backend(&t)));
+    let (repo, server) = (Repo::new(&t, "shop"), git_server(&t));
     repo.commit(&[
         ("deploy/a.yaml", &config_map("a", "1")),
         ("deploy/b.yaml", &config_map("b", "1")),
@@ -56,7 +56,7 @@ fn each_kind_of_ref_picks_its_commit_in_both_protocol_versions() {
         request.headers.remove("git-protocol");
         backend(&request)
     });
-    for server in [Server::start(git_backend(&t)), version_0] {
+    for server in [git_server(&t), version_0] {
         for (reference, value, revision) in [
             (json!(null), "tip", format!("HEAD@sha1:{tip}")),
             (
@@ -96,7 +96,7 @@ fn a_sha256_repository_is_read_whatever_its_attributes_say() {
     let t = Test::new("git-sha256");
     let (repo, server) = (
         Repo::init(&t, "shop", &["--object-format=sha256"]),
-        Server::start(git_backend(&t)),
+        git_server(&t),
     );
     let commit = repo.commit(&[
         (".gitattributes", "*.yaml export-ignore\n"),
@@ -114,7 +114,7 @@ fn a_sha256_repository_is_read_whatever_its_attributes_say() {
 #[test]
 fn a_conflict_names_the_path_within_the_repository() {
     let t = Test::new("git-conflict");
-    let server = Server::start(git_backend(&t));
+    let server = git_server(&t);
     Repo::new(&t, "shop").commit(&[
         ("deploy/base/a.yaml", &config_map("a", "1")),
         ("deploy/prod/typo.yaml", &config_map("b", "2")),

@@ -4,7 +4,7 @@ use hmac::{Hmac, KeyInit, Mac};
 use serde_json::json;
 use sha2::Sha256;
 
-use super::servers::{Repo, Server, git_backend, plain_http_client};
+use super::servers::{Repo, git_server, plain_http_client};
 use super::{config_map, follow, guide, wait_value};
 use crate::support::{Test, block_on, free_port};
 
@@ -42,11 +42,7 @@ fn only_an_authentic_webhook_reconciles_and_only_its_repository() {
     ];
     let t = Test::builder("receiver").args(flags).start();
     let hook = format!("http://127.0.0.1:{port}/hook");
-    let (repo, server, bystander) = (
-        Repo::new(&t, "shop"),
-        Server::start(git_backend(&t)),
-        Server::start(git_backend(&t)),
-    );
+    let (repo, server, bystander) = (Repo::new(&t, "shop"), git_server(&t), git_server(&t));
     let url = format!("{}/shop", server.url);
     let push = |value| repo.commit(&[("a.yaml", &config_map("a", value))]);
     push("first");
@@ -67,9 +63,8 @@ fn only_an_authentic_webhook_reconciles_and_only_its_repository() {
     let form = url::form_urlencoded::Serializer::new(String::new())
         .append_pair("payload", &github)
         .finish();
-    let gitlab =
-        json!({"object_kind": "push", "project": {"git_ssh_url": "git@127.0.0.1:shop.git"}})
-            .to_string();
+    let over_ssh = format!("git@127.0.0.1:{}/shop.git", t.ns);
+    let gitlab = json!({"object_kind": "push", "project": {"git_ssh_url": over_ssh}}).to_string();
     server.take_requests();
     for header in [
         ("X-Hub-Signature-256", &*signature("wrong", &github)),

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::git::private;
-use super::servers::{Repo, Request, Server, git_backend};
+use super::servers::{Repo, Request, Server, git_backend, git_server};
 use super::{config_map, follow, poll, secret, wait_unavailable, wait_value};
 use crate::support::Test;
 
@@ -18,7 +18,7 @@ fn downloads(requests: &[Request]) -> usize {
 fn a_poll_of_an_unchanged_repository_is_one_request_and_no_render() {
     let t = Test::builder("git-poll").own_controller().start();
     Repo::new(&t, "shop").commit(&[("a.yaml", &config_map("a", "1"))]);
-    let server = Server::start(git_backend(&t));
+    let server = git_server(&t);
     poll(
         &t,
         "shop",
@@ -55,7 +55,7 @@ fn a_poll_of_an_unchanged_repository_is_one_request_and_no_render() {
 fn a_hundred_overlays_share_one_download() {
     let t = Test::builder("git-hundred").own_controller().start();
     Repo::new(&t, "shop").commit(&[("a.yaml", &config_map("a", "1"))]);
-    let server = Server::start(git_backend(&t));
+    let server = git_server(&t);
     let base = json!({"git": {"url": format!("{}/shop", server.url)}});
     for number in 0..100 {
         t.overlay(
@@ -108,7 +108,7 @@ fn a_full_cache_drops_what_was_used_longest_ago() {
             ("padding", &"0".repeat(60 << 10)),
         ]);
     }
-    let server = Server::start(git_backend(&t));
+    let server = git_server(&t);
     for name in ["one", "two", "one"] {
         follow(
             &t,

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::Stdio;
 
-use super::{Reply, Request};
+use super::{Reply, Request, Server};
 use crate::support::{Test, run, tool};
 
 /// A repository with a work tree, which [`git_backend`] serves as `/NAME`.
@@ -63,6 +63,20 @@ impl Repo {
         self.git(&["add", ".gitmodules"]);
         self.commit(&[]);
     }
+}
+
+/// Serves the test's repositories under a path of its own. Controllers know a repository by its host
+/// and path, so with the same path another test's pruning would make this one's Overlays poll.
+pub fn git_server(t: &Test) -> Server {
+    let (backend, prefix) = (git_backend(t), format!("/{}", t.ns));
+    let length = prefix.len();
+    let mut server = Server::start(move |request| {
+        let mut request = request.clone();
+        request.path.drain(..length);
+        backend(&request)
+    });
+    server.url += &prefix;
+    server
 }
 
 /// A handler that serves all of the test's repositories.

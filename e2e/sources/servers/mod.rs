@@ -4,7 +4,7 @@ mod git;
 mod registry;
 mod shelf;
 
-pub use git::{Repo, git_backend};
+pub use git::{Repo, git_backend, git_server};
 pub use registry::Registry;
 pub use shelf::Shelf;
 

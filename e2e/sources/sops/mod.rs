@@ -5,7 +5,7 @@ mod fixture;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use super::servers::{Repo, Server, git_backend};
+use super::servers::{Repo, git_server};
 use super::{assert_unpublished, reference, secret};
 use crate::support::{Test, run, yaml};
 use fixture::Sops;
@@ -212,7 +212,7 @@ fn ciphertext_is_never_rendered() {
 fn the_controller_applies_plaintext_and_publishes_none() {
     let sops = Sops::new(Test::new("sops-controller"));
     let t = &sops.t;
-    let (repo, server) = (Repo::new(t, "shop"), Server::start(git_backend(t)));
+    let (repo, server) = (Repo::new(t, "shop"), git_server(t));
     repo.commit(&[("db.yaml", &sops.encrypt("db.yaml", SECRET, &[ONLY_DATA]))]);
     let mut spec =
         json!({"bases": [{"git": {"url": format!("{}/shop", server.url)}}], "interval": "1s"});
