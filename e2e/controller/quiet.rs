@@ -22,13 +22,19 @@ fn requests_after(t: &Test, skipped: usize) -> Vec<(bool, String)> {
 fn only_what_changed_is_sent_and_a_restart_writes_nothing() {
     let t = Test::builder("quiet").own_controller().start();
     let objects = |value| SERVICE.to_owned() + &config_map("a", value) + &config_map("b", "1");
-    t.overlay("shop", inline(objects("1"), json!({"interval": "1s"})));
-    t.wait_ready("shop");
+    // The Event is the last request of a pass.
+    let roll_out = |value, events| {
+        t.overlay("shop", inline(objects(value), json!({"interval": "1s"})));
+        t.wait_until("the Event", || {
+            (t.events("shop").len() == events).then_some(())
+        });
+        t.wait_ready("shop")
+    };
+    roll_out("1", 1);
     let first = requests_after(&t, 0);
     assert!(first.len() <= 2 * 3 + 6, "{first:#?}");
 
-    t.overlay("shop", inline(objects("2"), json!({"interval": "1s"})));
-    let before = t.wait_ready("shop");
+    let before = roll_out("2", 2);
     let change = requests_after(&t, first.len());
     let on_objects = Vec::from_iter(change.iter().filter(|(_, it)| it.contains("/api/v1/")));
     assert!(
