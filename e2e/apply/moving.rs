@@ -57,7 +57,7 @@ fn when_the_new_owner_comes_first() {
     t.wait_reason("new", "Applied", "OwnedElsewhere");
     let_go(&t);
     assert_moved(&t, &uid);
-    assert_eq!(inventory(&t.wait_ready("old")).len(), 1);
+    t.wait_for("overlay/old", |it| inventory(it).len() == 1);
 }
 
 #[test]
