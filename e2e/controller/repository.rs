@@ -23,6 +23,8 @@ fn a_dependant_that_sees_a_commit_first_lets_its_dependency_go_first() {
     };
     commit(&config_map("a", "1"), "1");
     let mut app = spec(&server, "app");
+    // With a login of its own, it shares no fetch with its dependency.
+    app["bases"][0]["git"]["url"] = json!(format!("{}/shop", server.url).replace("//", "//me:pw@"));
     app["dependsOn"] = json!([{"name": "database"}]);
     t.overlay("database", spec(&server, "database"));
     t.overlay("app", app);
@@ -37,6 +39,13 @@ fn a_dependant_that_sees_a_commit_first_lets_its_dependency_go_first() {
     commit(&config_map("a", "3"), "3");
     t.request_reconcile("database");
     wait_value(&t, "b", "3");
+
+    t.patch("overlay/database", "{spec: {suspend: true}}");
+    commit(&config_map("a", "4"), "4");
+    t.request_reconcile("app");
+    t.wait_for("overlay/app", |it| {
+        message(it, "Ready").ends_with("is suspended")
+    });
 }
 
 /// The Overlays `old`, which has the object `moved`, and `new`, both at the first commit.
@@ -86,29 +95,39 @@ fn one_commit_moves_an_object_whoever_sees_it_first_and_however_the_branch_is_sp
 }
 
 #[test]
-fn one_commit_moves_an_object_between_remote_bases() {
-    let t = Test::new("moved-remote");
-    let (repo, server) = (Repo::new(&t, "shop"), git_server(&t));
-    repo.commit(&[
-        ("old/kustomization.yaml", "resources: [a.yaml, moved.yaml]"),
-        ("old/a.yaml", &config_map("a", "1")),
-        ("old/moved.yaml", &config_map("moved", "1")),
-        ("new/kustomization.yaml", "resources: [moved.yaml]"),
-        ("new/moved.yaml", &config_map("b", "1")),
-    ]);
-    for name in ["old", "new"] {
-        let text = format!("resources: ['{}/shop//{name}?ref=main']", server.url);
-        t.apply(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"kustomization.yaml": text}}));
-        t.overlay(
-            name,
-            json!({"interval": "1h", "bases": [{"configMap": {"name": name}}]}),
-        );
-        t.wait_ready(name);
+fn one_commit_moves_an_object_between_remote_bases_even_to_an_overlay_born_suspended() {
+    for suspend in [false, true] {
+        let t = Test::new("moved-remote");
+        let (repo, server) = (Repo::new(&t, "shop"), git_server(&t));
+        repo.commit(&[
+            ("old/kustomization.yaml", "resources: [a.yaml, moved.yaml]"),
+            ("old/a.yaml", &config_map("a", "1")),
+            ("old/moved.yaml", &config_map("moved", "1")),
+            ("new/kustomization.yaml", "resources: [moved.yaml]"),
+            ("new/moved.yaml", &config_map("b", "1")),
+        ]);
+        for (name, reference, suspend) in
+            [("old", "main", false), ("new", "refs/heads/main", suspend)]
+        {
+            let text = format!("resources: ['{}/shop//{name}?ref={reference}']", server.url);
+            t.apply(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"kustomization.yaml": text}}));
+            let bases = json!([{"configMap": {"name": name}}]);
+            t.overlay(
+                name,
+                json!({"interval": "1h", "suspend": suspend, "bases": bases}),
+            );
+        }
+        t.wait_ready("old");
+        t.wait_for("overlay/new", |it| it["status"]["sources"].is_array());
+        let uid = t.get("configmap/moved")["metadata"]["uid"].clone();
+        commit_the_move(&repo);
+        let request = t.request_reconcile("old");
+        t.wait_for("overlay/old", |it| {
+            it["status"]["lastHandledRequestedAt"] == request
+        });
+        t.patch("overlay/new", "{spec: {suspend: false}}");
+        assert_moved(&t, &uid);
     }
-    let uid = t.get("configmap/moved")["metadata"]["uid"].clone();
-    commit_the_move(&repo);
-    t.request_reconcile("old");
-    assert_moved(&t, &uid);
 }
 
 #[test]

@@ -28,6 +28,9 @@ struct Feed {
 enum Track {
     DefaultBranch,
     Branch(u64),
+    Tag(u64),
+    /// A short name, as in a remote base's revision, does not say which.
+    BranchOrTag(u64),
     Other(u64),
 }
 
@@ -61,10 +64,7 @@ impl Feeds {
             let (reference, _) = base.revision.rsplit_once('@')?;
             Some(Feed {
                 repository: hash(Repository::of_remote_base(&base.source)?.to_string()),
-                track: match reference {
-                    "HEAD" => Track::DefaultBranch,
-                    name => Track::Branch(hash(name)),
-                },
+                track: Track::named(reference),
                 revision: revision(base),
             })
         };
@@ -111,23 +111,34 @@ impl Track {
         let Some(reference) = &git.reference else {
             return Self::DefaultBranch;
         };
-        let by_name = reference
-            .name
-            .as_ref()
-            .and_then(|it| it.strip_prefix("refs/heads/"));
-        match reference.branch.as_deref().or(by_name) {
-            Some(branch) => Self::Branch(hash(branch)),
-            None => Self::Other(hash(reference)),
+        let branch = reference.branch.as_deref().map(|it| Self::Branch(hash(it)));
+        let tag = reference.tag.as_deref().map(|it| Self::Tag(hash(it)));
+        let by_name = reference.name.as_deref().map(Self::named);
+        let known = branch.or(tag).or(by_name);
+        known.unwrap_or_else(|| Self::Other(hash(reference)))
+    }
+
+    fn named(name: &str) -> Self {
+        let under = |prefix| name.strip_prefix(prefix).map(hash);
+        match (under("refs/heads/"), under("refs/tags/")) {
+            (Some(branch), _) => Self::Branch(branch),
+            (_, Some(tag)) => Self::Tag(tag),
+            _ if name == "HEAD" => Self::DefaultBranch,
+            _ => Self::BranchOrTag(hash(name)),
         }
     }
 
     fn may_be(self, other: Self) -> bool {
-        use Track::{Branch, DefaultBranch};
-        self == other
-            || matches!(
-                (self, other),
-                (DefaultBranch, Branch(_)) | (Branch(_), DefaultBranch)
-            )
+        self == other || self.may_stand_for(other) || other.may_stand_for(self)
+    }
+
+    fn may_stand_for(self, other: Self) -> bool {
+        use Track::{Branch, BranchOrTag, DefaultBranch, Tag};
+        match (self, other) {
+            (DefaultBranch, Branch(_) | BranchOrTag(_)) => true,
+            (BranchOrTag(name), Branch(known) | Tag(known)) => name == known,
+            _ => false,
+        }
     }
 }
 
@@ -151,6 +162,8 @@ fn hash(value: impl Hash) -> u64 {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     fn remote_base(path: &str, revision: &str) -> Feeds {
@@ -172,6 +185,35 @@ mod tests {
         assert!(!main.overlap(&remote_base("b?ref=v1", "v1@sha1:02")));
         let default = remote_base("b", "HEAD@sha1:02");
         assert!(main.may_diverge(&default) && !main.diverge(&default));
+    }
+
+    #[test]
+    fn one_ref_is_known_however_it_is_spelt() {
+        let git = |reference| {
+            let git = json!({"url": "git@github.com:acme/shop.git", "ref": reference});
+            let spec = serde_json::from_value(json!({"bases": [{"git": git}]})).unwrap();
+            Feeds::of(&Overlay::new("shop", spec), &[])
+        };
+        let branches = [
+            json!({"branch": "stable"}),
+            json!({"name": "refs/heads/stable"}),
+        ]
+        .map(git);
+        let tags = [
+            json!({"tag": "stable"}),
+            json!({"name": "refs/tags/stable"}),
+        ]
+        .map(git);
+        let short = [
+            git(json!({"name": "stable"})),
+            remote_base("a?ref=stable", "stable@sha1:01"),
+        ];
+        for (same, others) in [(&branches, &tags), (&tags, &branches)] {
+            for one in same {
+                assert!(same.iter().chain(&short).all(|it| it.overlap(one)));
+                assert!(!others.iter().any(|it| it.overlap(one)));
+            }
+        }
     }
 
     #[test]

@@ -44,8 +44,8 @@ pub struct Giver<'a> {
     pub namespace: &'a str,
     pub feeds: Feeds,
     pub interval: Duration,
-    /// When it asked those at other revisions to poll.
-    pub request_sent: Option<Timestamp>,
+    /// The request to poll whose answers its deletions wait for.
+    pub open_request: Option<Timestamp>,
 }
 
 impl Wishes {
@@ -112,7 +112,7 @@ impl Heir {
         let lead = SignedDuration::try_from(lead).unwrap_or(SignedDuration::MAX);
         let since = self.wishes.unread_since;
         let is_unread = since.is_some_and(|since| left_at.duration_since(since) <= lead);
-        (is_unread || self.is_unanswered || self.has_yet_to_poll(&giver.feeds, giver.request_sent))
+        (is_unread || self.is_unanswered || self.has_yet_to_poll(&giver.feeds, giver.open_request))
             && self.may_write_to(&object.namespace)
             && self.is_close_to(giver)
     }

@@ -10,7 +10,6 @@ use super::setback::{DEPENDENCY_NOT_READY as NOT_READY, Next, Setback, Stage};
 use crate::api::condition::READY;
 use crate::api::{Mode, Overlay};
 use crate::cluster::Owner;
-use crate::controller::cause::Cause;
 use crate::controller::feeds::Feeds;
 use crate::controller::fleet::Address;
 use crate::controller::{describe, version_of};
@@ -42,13 +41,11 @@ impl Pass<'_, '_> {
                     Some(ready) if ready.status != "True" => {
                         format!("is not Ready: {}", ready.reason)
                     }
+                    _ if found.spec.suspend => "is suspended".to_owned(),
                     _ => "has not applied its latest spec yet".to_owned(),
                 },
                 Some(found) if setback.is_none() && self.is_ahead_of(&found) => {
-                    self.context
-                        .fleet
-                        .get(&Address::of(&name))
-                        .inspect(|it| it.wake(Cause::Poll));
+                    self.request_poll(&self.as_giver().feeds);
                     "is at another revision of the same source".to_owned()
                 }
                 Some(_) => continue,

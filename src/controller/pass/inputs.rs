@@ -11,8 +11,9 @@ use super::setback::Setback;
 use crate::api::{Overlay, Source, SourceStatus};
 use crate::cluster::Account;
 use crate::controller::cause::Cause;
-use crate::controller::feeds::{slot_name, slots};
+use crate::controller::feeds::{REMOTE_BASE, slot_name, slots};
 use crate::controller::fleet::Topic;
+use crate::doc::Secrets;
 use crate::files::Location;
 use crate::render::{Data, DataKind, Slot};
 use crate::source::{Fetched, Fetcher, Freshness, mask_url};
@@ -51,6 +52,16 @@ impl Inputs {
             Vec::from_iter(remote),
         );
         Sha256::digest(serde_json::to_vec(&parts).unwrap_or_default()).into()
+    }
+
+    /// For `status.sources`. A URL may hold a secret value.
+    pub fn remote_base_revisions(&self, secrets: &Secrets) -> Vec<SourceStatus> {
+        let status = |(url, fetched): (&String, &Result<Fetched, String>)| SourceStatus {
+            name: REMOTE_BASE.into(),
+            source: secrets.mask(&mask_url(url)),
+            revision: fetched.as_ref().map_or("", |it| &it.revision).into(),
+        };
+        self.remote_bases.iter().map(status).collect()
     }
 }
 

@@ -153,7 +153,7 @@ impl<'s> Pass<'_, 's> {
             !heir.wishes.claims.is_empty()
                 || heir.wishes.unread_since.is_some()
                 || heir.is_unanswered
-                || heir.has_yet_to_poll(&giver.feeds, giver.request_sent)
+                || heir.has_yet_to_poll(&giver.feeds, giver.open_request)
         };
         let mut heirs = self.context.foreign_heirs(matters);
         let local = self.context.local_heirs(self.tracked, matters);
@@ -166,7 +166,7 @@ impl<'s> Pass<'_, 's> {
         Giver {
             namespace: &self.tracked.owner.namespace,
             feeds: Feeds::of(&self.overlay, &self.status.sources),
-            request_sent: self.status.poll_requested_at.as_ref().map(|time| time.0),
+            open_request: self.status.poll_requested_at.as_ref().map(|time| time.0),
             interval: self.overlay.spec.interval.duration(),
         }
     }

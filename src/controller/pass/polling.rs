@@ -42,7 +42,7 @@ impl Pass<'_, '_> {
     /// An Overlay may have come, or fallen behind, since the request that is still open.
     pub(super) fn repeat_poll_request(&self) {
         let giver = self.as_giver();
-        if let Some(request) = giver.request_sent {
+        if let Some(request) = giver.open_request {
             self.context.pass_on_poll_request(&giver.feeds, request);
         }
     }

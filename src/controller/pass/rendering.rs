@@ -9,9 +9,7 @@ use super::inputs::Inputs;
 use super::setback::{Next, Setback, Stage};
 use super::writer::{Writer, add_ignored_paths};
 use super::{Pass, inventory};
-use crate::api::SourceStatus;
 use crate::cluster::{self, Object};
-use crate::controller::feeds::REMOTE_BASE;
 use crate::controller::lock;
 use crate::doc::{Node, ObjectId, SourceMap, split_api_version};
 use crate::files::Location;
@@ -46,18 +44,9 @@ impl Pass<'_, '_> {
         self.state.rendered_from = Some(digest);
         self.revision = Some(format!("sha256:{}", hex::encode(digest)));
         self.status.sources = std::mem::take(&mut inputs.sources);
-        for (url, fetched) in &inputs.remote_bases {
-            let revision = fetched
-                .as_ref()
-                .map(|it| it.revision.clone())
-                .unwrap_or_default();
-            let source = outcome.secrets.mask(&mask_url(url));
-            self.status.sources.push(SourceStatus {
-                name: REMOTE_BASE.into(),
-                source,
-                revision,
-            });
-        }
+        self.status
+            .sources
+            .extend(inputs.remote_base_revisions(&outcome.secrets));
         let versions = outcome
             .objects
             .iter()

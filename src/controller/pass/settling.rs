@@ -87,7 +87,7 @@ impl Settling<'_> {
         // One of those may have created another.
         self.wait_for(&self.heirs()).await;
         let has_polled = || {
-            let (feeds, request) = (&self.giver.feeds, self.giver.request_sent);
+            let (feeds, request) = (&self.giver.feeds, self.giver.open_request);
             let is_behind = |it: &Heir| it.has_yet_to_poll(feeds, request) && self.may_take(it);
             self.context.foreign_heirs(is_behind).is_empty()
         };

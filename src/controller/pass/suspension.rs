@@ -7,8 +7,8 @@ use k8s_openapi::jiff::Timestamp;
 use super::Pass;
 use super::events::Tone;
 use super::setback::{Next, clip};
-use crate::api::Suspension;
 use crate::api::condition::{READY, RECONCILING, SUSPENDED};
+use crate::api::{SourceStatus, Suspension};
 use crate::controller::cause::Cause;
 
 const MAX_MESSAGE: usize = 1024;
@@ -70,12 +70,25 @@ impl Pass<'_, '_> {
             Err(setback) => Err(setback),
         };
         match &merged {
-            Ok((_, outcome)) => self.claim_outcome(outcome).await,
+            Ok((inputs, outcome)) => {
+                self.list_new_remote_bases(inputs.remote_base_revisions(&outcome.secrets));
+                self.claim_outcome(outcome).await;
+            }
             Err(setback) if setback.next == Next::StartOver => return self.start_over(),
             Err(_) => self.claim_too(Vec::new(), true),
         }
         self.tracked.end_rendering();
         self.unfollow_the_rest();
         self.publish().await;
+    }
+
+    /// So that others on the same repository ask it to poll. The known sources keep their
+    /// revisions, by which a dependant tells that a commit has yet to be applied here.
+    fn list_new_remote_bases(&mut self, mut read: Vec<SourceStatus>) {
+        let known = &mut self.status.sources;
+        read.retain(|base| {
+            !base.revision.is_empty() && !known.iter().any(|it| it.source == base.source)
+        });
+        known.append(&mut read);
     }
 }
