@@ -1,6 +1,7 @@
 """Rows that load a fresh cluster."""
 
 import statistics
+import time
 
 import usage
 import workload
@@ -11,11 +12,15 @@ from stage import fresh_cluster
 from api import CLIENTS, Failed, Json, Watch
 
 SCALING_ROUNDS = 3
+SETTLING_SECONDS = 2
 
 
 def measure_floor(objects: list[Json]) -> usage.Meter:
-    with fresh_cluster() as cluster, cluster.meter() as floor:
-        cluster.api.apply_all(objects)
+    with fresh_cluster() as cluster:
+        # The server is still busy starting, which a fleet waits out while the chart is installed.
+        time.sleep(SETTLING_SECONDS)
+        with cluster.meter() as floor:
+            cluster.api.apply_all(objects)
     return floor
 
 
@@ -58,8 +63,7 @@ def scaling(session: Session) -> None:
     of_floor, of_time, of_memory = (after / before for before, after in zip(*means, strict=True))
     of_fleet = whole / small
     session.note(f"the fleet grew {of_fleet:g} times, and the floor {of_floor:.2f} times")
-    # The server's own cost for an object rises with their number, whoever the client is.
-    session.judge("growth of time", of_time, round(max(of_fleet, of_floor), 2), " times")
+    session.judge("growth of time", of_time, of_fleet, " times")
     session.judge("growth of memory", of_memory, of_fleet, " times")
 
 
