@@ -10,6 +10,7 @@ use super::setback::{DEPENDENCY_NOT_READY as NOT_READY, Next, Setback, Stage};
 use crate::api::condition::READY;
 use crate::api::{Mode, Overlay};
 use crate::cluster::Owner;
+use crate::controller::cause::Cause;
 use crate::controller::feeds::Feeds;
 use crate::controller::fleet::Address;
 use crate::controller::{describe, version_of};
@@ -44,8 +45,8 @@ impl Pass<'_, '_> {
                     _ if found.spec.suspend => "is suspended".to_owned(),
                     _ => "has not applied its latest spec yet".to_owned(),
                 },
-                Some(found) if setback.is_none() && self.is_ahead_of(&found) => {
-                    self.request_poll(&self.as_giver().feeds);
+                Some(found) if setback.is_none() && self.is_out_of_step_with(&found) => {
+                    self.catch_up_with(&found);
                     "is at another revision of the same source".to_owned()
                 }
                 Some(_) => continue,
@@ -66,9 +67,20 @@ impl Pass<'_, '_> {
     }
 
     /// One commit may change both, and the dependency's part must be applied first.
-    fn is_ahead_of(&self, dependency: &Overlay) -> bool {
+    fn is_out_of_step_with(&self, dependency: &Overlay) -> bool {
         let theirs = Feeds::recorded(dependency);
         Feeds::of(&self.overlay, &self.status.sources).diverge(&theirs)
+    }
+
+    /// Either may be the one that is behind, so both poll, once for each revision of the other.
+    fn catch_up_with(&mut self, dependency: &Overlay) {
+        self.request_poll(&self.as_giver().feeds);
+        let theirs = Some(Feeds::recorded(dependency));
+        if self.state.dependency_at != theirs {
+            self.state.dependency_at = theirs;
+            self.context.fetcher.expire();
+            self.tracked.wake(Cause::Poll);
+        }
     }
 
     async fn find_cycle(&mut self) -> Result<(), Setback> {

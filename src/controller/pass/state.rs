@@ -52,6 +52,8 @@ pub struct State<'s> {
     pub(super) holding_since: Option<Instant>,
     /// When other Overlays were last asked to poll, and for which revisions of ours.
     pub(super) request_sent: Option<(Timestamp, Feeds)>,
+    /// The revisions of a dependency that last made this Overlay poll.
+    pub(super) dependency_at: Option<Feeds>,
     /// What a pass wrote before it had to start over.
     pub(super) tally: Tally,
     following: Following<'s>,
@@ -90,6 +92,7 @@ impl<'s> State<'s> {
             refused_since: None,
             holding_since: None,
             request_sent: None,
+            dependency_at: None,
             tally: Tally::default(),
             following,
         }
