@@ -20,11 +20,12 @@ fn serves(controller: &Controller, overlay: &str) -> bool {
         .contains(&format!("overlay=\"{overlay}\""))
 }
 
+/// Tests share the cluster, so a shard's label has the namespace in it.
 fn start_old_and_new(t: &Test) -> [Controller; 2] {
     ["old", "new"].map(|name| {
         let shard = t
             .new_controller()
-            .flag(&format!("--watch-selector=shard={name}"));
+            .flag(&format!("--watch-selector=shard={}-{name}", t.ns));
         shard.start();
         shard
     })
@@ -34,7 +35,7 @@ fn create_in_own_shard(t: &Test, name: &str, spec: Value) {
     t.overlay(name, spec);
     t.patch(
         &format!("overlay/{name}"),
-        json!({"metadata": {"labels": {"shard": name}}}),
+        json!({"metadata": {"labels": {"shard": format!("{}-{name}", t.ns)}}}),
     );
     t.wait_ready(name);
 }
