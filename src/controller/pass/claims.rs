@@ -6,7 +6,6 @@ use std::collections::hash_map::Entry;
 use super::setback::{Next, Setback};
 use super::{Pass, inventory};
 use crate::cluster::ObjectKey;
-use crate::controller::feeds::Feeds;
 use crate::controller::fleet::Address;
 use crate::controller::heir::{self, Wishes};
 use crate::doc::ObjectId;
@@ -75,8 +74,7 @@ impl Pass<'_, '_> {
             },
             false => Wishes::none(self.polls_for),
         };
-        let feeds = Feeds::of(&self.overlay, &self.status.sources);
-        if self.tracked.replace_wishes(wishes, feeds) {
+        if self.tracked.replace_wishes(wishes, self.feeds()) {
             let address = Address::of(&self.tracked.owner);
             self.context.fleet.wishes_changed(address);
         }

@@ -18,7 +18,7 @@ impl Pass<'_, '_> {
             .filter(|it| it.reason == FailureReason::OwnedElsewhere);
         if contested.clone().next().is_some() {
             // The owner may not have seen the commit that moves them.
-            self.request_poll(&self.as_giver().feeds);
+            self.request_poll(&self.feeds());
         }
         self.await_objects(contested.filter_map(|it| it.object.as_ref()));
     }

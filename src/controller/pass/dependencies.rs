@@ -68,13 +68,12 @@ impl Pass<'_, '_> {
 
     /// One commit may change both, and the dependency's part must be applied first.
     fn is_out_of_step_with(&self, dependency: &Overlay) -> bool {
-        let theirs = Feeds::recorded(dependency);
-        Feeds::of(&self.overlay, &self.status.sources).diverge(&theirs)
+        self.feeds().diverge(&Feeds::recorded(dependency))
     }
 
     /// Either may be the one that is behind, so both poll, once for each revision of the other.
     fn catch_up_with(&mut self, dependency: &Overlay) {
-        self.request_poll(&self.as_giver().feeds);
+        self.request_poll(&self.feeds());
         let theirs = Some(Feeds::recorded(dependency));
         if self.state.dependency_at != theirs {
             self.state.dependency_at = theirs;

@@ -13,7 +13,6 @@ use super::setback::Setback;
 use super::{Pass, inventory};
 use crate::api::Mode;
 use crate::cluster::{Fate, ObjectKey, ObjectRef, Removal};
-use crate::controller::feeds::Feeds;
 use crate::controller::fleet::{Address, Topic};
 use crate::controller::heir::{Giver, Heir};
 use crate::doc::few;
@@ -165,7 +164,7 @@ impl<'s> Pass<'_, 's> {
     pub(super) fn as_giver(&self) -> Giver<'s> {
         Giver {
             namespace: &self.tracked.owner.namespace,
-            feeds: Feeds::of(&self.overlay, &self.status.sources),
+            feeds: self.feeds(),
             open_request: self.status.poll_requested_at.as_ref().map(|time| time.0),
             interval: self.overlay.spec.interval.duration(),
         }

@@ -8,6 +8,11 @@ use super::setback::Setback;
 use crate::controller::feeds::Feeds;
 
 impl Pass<'_, '_> {
+    /// The remote revisions that this Overlay last read.
+    pub(super) fn feeds(&self) -> Feeds {
+        Feeds::of(&self.overlay, &self.status.sources)
+    }
+
     /// Asks this shard's Overlays. There is one request for each revision of ours, or two Overlays
     /// on different branches would ask each other for ever.
     pub(super) fn request_poll(&mut self, feeds: &Feeds) -> Timestamp {
@@ -21,7 +26,7 @@ impl Pass<'_, '_> {
 
     /// Asks those of all shards, and notes that deletions wait for the answers.
     pub(super) async fn request_poll_before_deleting(&mut self) -> Result<(), Setback> {
-        let feeds = self.as_giver().feeds;
+        let feeds = self.feeds();
         if feeds.is_empty() {
             return Ok(());
         }
