@@ -110,15 +110,6 @@ impl Test {
         self.wait_reason("shop", "Applied", reason)
     }
 
-    /// Has every object checked again, and waits until that is done.
-    #[track_caller]
-    pub(super) fn recheck(&self, overlay: &str) -> Value {
-        let asked = self.request_reconcile(overlay);
-        self.wait_for(&format!("overlay/{overlay}"), |overlay| {
-            overlay["status"]["lastHandledRequestedAt"] == asked
-        })
-    }
-
     #[track_caller]
     pub(super) fn kubectl_apply(&self, objects: &[&Value]) {
         let list = json!({"apiVersion": "v1", "kind": "List", "items": objects});

@@ -50,10 +50,7 @@ fn a_preview_lists_every_change_and_makes_none() {
     assert_eq!(plan["changeCount"], 4);
 
     approve(&t, "shop", &overlay);
-    let request = t.request_reconcile("shop");
-    let again = t.wait_for("overlay/shop", |it| {
-        it["status"]["lastHandledRequestedAt"] == request
-    });
+    let again = t.recheck("shop");
     assert_eq!(again["status"]["plan"], *plan);
     assert_eq!(again["status"]["objectCount"], 3);
     assert_eq!(t.list("configmap"), before);

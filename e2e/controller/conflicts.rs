@@ -78,10 +78,7 @@ fn a_conflict_shows_everywhere_applies_nothing_and_clears_when_fixed() {
     let conflicted = || t.metric("lamina_reconciles_total", &[("result", "conflict")]);
     let before = conflicted();
     t.holds_for(1, "no retry", || conflicted() == before);
-    let request = t.request_reconcile("shop");
-    t.wait_for("overlay/shop", |it| {
-        it["status"]["lastHandledRequestedAt"] == request
-    });
+    t.recheck("shop");
     assert_eq!(t.metric("lamina_merge_conflicts_total", &labels), Some(1.0));
 
     t.overlay(

@@ -64,10 +64,7 @@ fn report_only_says_so_and_ignore_says_nothing() {
     let drifted = t.wait_reason("report", "Applied", "Drifted");
     assert_mentions(&message(&drifted, "Ready"), &["data.value", "kubectl-edit"]);
     t.wait_event("report", "Drifted");
-    let request = t.request_reconcile("ignore");
-    let ignored = t.wait_for("overlay/ignore", |it| {
-        it["status"]["lastHandledRequestedAt"] == request
-    });
+    let ignored = t.recheck("ignore");
     assert_eq!(condition(&ignored, "Ready")["status"], "True");
     for object in ["configmap/a", "configmap/b"] {
         assert_eq!(t.get(object)["data"]["value"], "edited");

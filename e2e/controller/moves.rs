@@ -140,10 +140,7 @@ fn a_move_survives_a_change_that_cannot_be_read_at_all() {
             ],
         );
         t.controller().start();
-        let request = t.request_reconcile("old");
-        t.wait_for("overlay/old", |it| {
-            it["status"]["lastHandledRequestedAt"] == request
-        });
+        t.recheck("old");
         assert_arrives(&t, &uid);
     }
 }

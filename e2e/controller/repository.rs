@@ -121,10 +121,7 @@ fn one_commit_moves_an_object_between_remote_bases_even_to_an_overlay_born_suspe
         t.wait_for("overlay/new", |it| it["status"]["sources"].is_array());
         let uid = t.get("configmap/moved")["metadata"]["uid"].clone();
         commit_the_move(&repo);
-        let request = t.request_reconcile("old");
-        t.wait_for("overlay/old", |it| {
-            it["status"]["lastHandledRequestedAt"] == request
-        });
+        t.recheck("old");
         t.patch("overlay/new", "{spec: {suspend: false}}");
         assert_moved(&t, &uid);
     }

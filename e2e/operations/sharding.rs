@@ -118,10 +118,7 @@ fn one_commit_moves_an_object_to_another_shard_and_prunes_the_rest() {
     t.wait_reason("old", "Suspended", "Suspended");
     old.kill();
     commit(&["a", "moved"], &["b"]);
-    let request = t.request_reconcile("new");
-    let keeper = t.wait_for("overlay/new", |it| {
-        it["status"]["lastHandledRequestedAt"] == request
-    });
+    let keeper = t.recheck("new");
     assert_eq!(keeper["status"]["objectCount"], 2);
     old.start();
     t.wait_for("overlay/new", |it| {

@@ -120,6 +120,15 @@ impl Test {
         now
     }
 
+    /// Has every object checked again, and waits until that is done.
+    #[track_caller]
+    pub fn recheck(&self, overlay: &str) -> Value {
+        let asked = self.request_reconcile(overlay);
+        self.wait_for(&format!("overlay/{overlay}"), |overlay| {
+            overlay["status"]["lastHandledRequestedAt"] == asked
+        })
+    }
+
     /// Creates a service account that is cluster-admin.
     #[track_caller]
     pub fn admin_account(&self, name: &str) {
