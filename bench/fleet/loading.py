@@ -2,6 +2,7 @@
 
 import statistics
 import time
+from collections import defaultdict
 
 import usage
 import workload
@@ -49,22 +50,27 @@ def scaling(session: Session) -> None:
     """a tenth of the fleet against the whole, and the same for the floor"""
     session.drop_fleet()
     small, whole = max(1, session.size // 10), session.size
-    runs: dict[int, list[tuple[float, float, float]]] = {small: [], whole: []}
+    objects = {size: workload.rendered(session.lamina, size) for size in (small, whole)}
+    floors, times, peaks = (defaultdict[int, list[float]](list) for _ in range(3))
     # A virtual machine's speed drifts from minute to minute, so the sizes take turns.
     for size in (small, whole, small) * SCALING_ROUNDS:
-        floor = measure_floor(workload.rendered(session.lamina, size))
+        floor = measure_floor(objects[size])
         with empty_fleet(session.lamina) as fleet:
             done = fleet.populate(size)
-        runs[size].append((floor.seconds, done.meter.seconds, done.peak_mib))
+        floors[size].append(floor.seconds)
+        times[size].append(done.meter.seconds)
+        peaks[size].append(done.peak_mib)
         session.note(
             f"{size} Overlays: floor {floor.seconds:.1f} s, {done.peak_mib:.1f} MiB, {done.meter}"
         )
-    means = ([statistics.mean(each) for each in zip(*runs[size], strict=True)] for size in runs)
-    of_floor, of_time, of_memory = (after / before for before, after in zip(*means, strict=True))
+
+    def growth(samples: dict[int, list[float]]) -> float:
+        return statistics.mean(samples[whole]) / statistics.mean(samples[small])
+
     of_fleet = whole / small
-    session.note(f"the fleet grew {of_fleet:g} times, and the floor {of_floor:.2f} times")
-    session.judge("growth of time", of_time, of_fleet, " times")
-    session.judge("growth of memory", of_memory, of_fleet, " times")
+    session.note(f"the fleet grew {of_fleet:g} times, and the floor {growth(floors):.2f} times")
+    session.judge("growth of time", growth(times), of_fleet, " times")
+    session.judge("growth of memory", growth(peaks), of_fleet, " times")
 
 
 def bystanders(session: Session) -> None:
