@@ -11,7 +11,7 @@ use smol_str::SmolStr;
 
 use super::Options;
 use super::index::Address;
-use crate::api::condition::{HEALTHY, READY};
+use crate::api::condition::{HEALTHY, MERGED, READY, STALLED};
 use crate::api::{FluxKind, Mode, Overlay, OverlayStatus, Reason, SourceStatus};
 use crate::cluster::Identity;
 use crate::source::Repository;
@@ -19,6 +19,7 @@ use crate::source::Repository;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Summary {
     pub peer: Arc<Peer>,
+    pub generation: Option<i64>,
     /// Not in `Preview`, nor being deleted.
     pub takes_objects: bool,
     pub is_deleted: bool,
@@ -94,6 +95,8 @@ impl Summary {
                 .collect(),
             are_claims_cut: status.claims_truncated,
             unread_since: status.unread_since.as_ref().map(|it| it.0.into()),
+            is_broken: status.condition(STALLED).is_some()
+                && status.reason(MERGED) != Some(Reason::Succeeded),
             name,
         };
         let last_mark = marked
@@ -133,6 +136,7 @@ impl Summary {
                 .suspension(Timestamp::MIN)
                 .map(|it| it.until.unwrap_or(Timestamp::MAX)),
             peer: Arc::new(peer),
+            generation: overlay.metadata.generation,
             service_account,
             cluster: overlay
                 .cluster()

@@ -2,8 +2,7 @@
 //!
 //! 1. One write says what an Overlay wants: its generation, its revisions and its claims.
 //! 2. The owner marks what left its render, and judges only once its watch has delivered that write.
-//! 3. It waits until each peer has been seen to be current. What is claimed is offered, and the
-//!    rest is deleted.
+//! 3. It waits until its peers are current. What is claimed is offered, and the rest is deleted.
 //! 4. Taking and deleting carry the object's resourceVersion.
 //!
 //! Say B wants the object at the commit that dropped it, or by a spec written before the mark. A
@@ -28,7 +27,7 @@ const ROLLOUT: Duration = Duration::from_secs(10);
 /// The other Overlays as the owner's watch shows them.
 #[derive(Clone, Debug, Default)]
 pub struct Peers {
-    /// The watch has delivered the owner's latest mark, and so everything that came before.
+    /// The watch has delivered the owner's latest mark, and nothing is known to have been missed.
     pub has_seen_marks: bool,
     /// The owner's.
     pub namespace: SmolStr,
@@ -75,15 +74,19 @@ impl Peers {
     /// It has rendered its latest spec and in-cluster inputs and, on the same ref, the owner's revision.
     pub fn is_current(&self, other: &Standing) -> bool {
         let peer = &other.peer;
-        let has_read = |(id, read): &(ObjectKey, u64)| match self.versions.get(id) {
+        peer.edited_at.is_none()
+            && !other.is_reading
+            && self.are_current(&peer.inputs)
+            && !self.revisions.differ(&peer.revisions)
+    }
+
+    /// Whether these inputs were read as they are now.
+    pub fn are_current(&self, inputs: &[(ObjectKey, u64)]) -> bool {
+        inputs.iter().all(|(id, read)| match self.versions.get(id) {
             Some(0) => *read == 0,
             Some(version) => read >= version,
             None => false,
-        };
-        peer.edited_at.is_none()
-            && !other.is_reading
-            && peer.inputs.iter().all(has_read)
-            && !self.revisions.differ(&peer.revisions)
+        })
     }
 
     pub(crate) fn claimant(&self, id: &ObjectKey) -> Option<&Owner> {
@@ -92,7 +95,7 @@ impl Peers {
     }
 
     /// The rule. `left_at` is the mark in the stored status, and `None` means: delete it.
-    pub(crate) fn hold(
+    pub fn hold(
         &self,
         id: &ObjectKey,
         left_at: Option<SystemTime>,
@@ -145,10 +148,12 @@ impl Peers {
         if peer.are_claims_cut || !(other.was_current || self.is_current(other)) {
             return until(left_at + ROLLOUT).or(Some(Hold::Unread(name())));
         }
-        let lead = match self.revisions.share_a_ref(&peer.revisions) {
-            true => interval.saturating_add(TOGETHER),
-            false => TOGETHER,
-        };
+        // The owner may have heard of the change this much later. Bad input gets the least, since it
+        // is not to hold up other Overlays.
+        let mut lead = if peer.is_broken { TOGETHER } else { PATIENCE };
+        if self.revisions.share_a_ref(&peer.revisions) {
+            lead = lead.saturating_add(interval);
+        }
         let broke_with_this = |since| left_at.duration_since(since).unwrap_or_default() <= lead;
         if peer
             .unread_since

@@ -22,8 +22,10 @@ pub struct Peer {
     pub claims: Claims,
     /// It wants more than its status had room for.
     pub are_claims_cut: bool,
-    /// Since when it may want more than it claims.
+    /// Since when its claims may lack something: it can't read all its input, or has yet to write a child.
     pub unread_since: Option<SystemTime>,
+    /// Its input is at fault, so trying again will not help.
+    pub is_broken: bool,
 }
 
 /// A peer, with what this controller knows beside its status.
@@ -34,7 +36,7 @@ pub struct Standing {
     pub is_local: bool,
     /// It is local, and has news that its status does not show yet.
     pub is_reading: bool,
-    /// It has been seen to be current since the mark. Once is enough, or a busy one would hold for ever.
+    /// It has been seen to be current since the mark. Busy peers may never all be so at once.
     pub was_current: bool,
     /// It is the owner's parent, and in a rollout: the new owner's turn may be yet to come.
     pub is_rolling_out: bool,

@@ -99,7 +99,10 @@ pub async fn converge(
     let unchanged = recorded.unchanged(&wanted, policy.last_applied.as_deref());
     let sources = outcome.reading.as_ref().and_then(|it| it.sources.as_ref());
     wanted.is_upgrade = sources.is_some_and(|it| status.was_applied_by_an_earlier_release(it));
-    let revisions = summary::revisions(&job.overlay, sources.unwrap_or(&status.sources));
+    let read = peers::Read {
+        revisions: summary::revisions(&job.overlay, sources.unwrap_or(&status.sources)),
+        inputs: summary::inputs(&job.tracked.owner, outcome.inputs.as_ref()),
+    };
     let (before, mut sent, mut observed) = (recorded.clone(), BTreeSet::new(), Observed::default());
     let (mut has_failed, mut was_approved, mut rounds) = (false, false, 0..MAX_ROUNDS);
     observed.is_staged = policy.rollout.is_some();
@@ -140,7 +143,7 @@ pub async fn converge(
             recorded = restored(job, &rules, reader).await?;
             observe::stale(&mut observed, scope, &wanted, &recorded, reader).await;
         }
-        let peers = peers::gather(job, &revisions, &observed.verdicts, &recorded, state).await;
+        let peers = peers::gather(job, &read, &observed.verdicts, &recorded, state).await;
         let times = [job.woken_at.into(), clock::now()];
         let plan = plan::plan(
             &wanted,

@@ -1,74 +1,141 @@
 //! Gathers what the rule for moves needs to know of the other Overlays.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::time::SystemTime;
 
+use kube::Resource as _;
+use kube::api::ObjectMeta;
 use lamina_plan::{
     Inventory, ObjectKey, ObjectRef, Observed, Owner, Peers, Revisions, Stale, Standing,
 };
+use smol_str::SmolStr;
 
 use super::{Job, State};
-use crate::api::Reason;
+use crate::api::{Overlay, OverlaySet, Reason};
 use crate::clock;
-use crate::cluster::{Cluster, ObjectError, Reader, concurrently, version_of};
+use crate::cluster::{Cluster, ObjectError, Reader, Resource, concurrently, version_of};
 use crate::controller::summary;
 
 /// Up to so many inputs of one kind and namespace are asked for by name. Beyond, one list costs less.
 const BY_NAME: usize = 4;
 
-/// What has been learnt since the latest mark.
+/// A move can be redirected to an Overlay that has been seen to be current. So before anything goes,
+/// the owner starts over, until one look finds all peers current. But busy ones would hold for ever.
+const MAX_ROUNDS: u8 = 5;
+
+/// What has been learnt in the present round.
 #[derive(Default)]
 pub struct Seen {
     marked_at: u64,
+    round: u8,
     current: BTreeSet<Owner>,
     versions: BTreeMap<ObjectKey, u64>,
 }
 
+/// What the owner's own render was made from.
+pub struct Read {
+    pub revisions: Revisions,
+    pub inputs: Vec<(ObjectKey, u64)>,
+}
+
+type Marked = (ObjectRef, Option<SystemTime>);
+
 /// Call after observing: a delete then fails if the object was taken after this look at the peers.
 pub async fn gather(
     job: &Job<'_>,
-    revisions: &Revisions,
+    read: &Read,
     observed: &Observed,
     recorded: &Inventory,
     state: &mut State,
 ) -> Peers {
-    let (controller, tracked) = (job.controller, job.tracked);
     let ours = recorded
         .objects()
         .filter(|(it, _)| matches!(observed.stale.get(&it.id), Some(Stale::Ours(_))));
-    let (stale, marks): (Vec<_>, Vec<_>) =
-        ours.map(|(object, entry)| (object, entry.left_at)).unzip();
+    let stale = Vec::from_iter(ours.map(|(object, entry)| (object, entry.left_at)));
+    let (earlier, marked_at) = (state.seen.take(), job.tracked.marked_at());
     if stale.is_empty() {
-        state.seen = None;
         return Peers::default();
     }
-    let (now, mut peers) = (
-        clock::now(),
-        controller.index.peers(tracked, revisions.clone()),
-    );
-    peers.succeeded = controller.index.succeeded(stale.iter().map(|it| &it.id));
-    state.seen.take_if(|it| it.marked_at != tracked.marked_at());
-    let seen = state.seen.get_or_insert_with(|| {
-        Box::new(Seen {
-            marked_at: tracked.marked_at(),
-            ..Seen::default()
-        })
-    });
-    if marks
+    let start = |round| Seen {
+        marked_at,
+        round,
+        ..Seen::default()
+    };
+    let earlier = earlier.filter(|it| it.marked_at == marked_at);
+    let mut seen = earlier.map_or_else(|| start(1), |it| *it);
+    loop {
+        let is_one_look = seen.current.is_empty() && seen.versions.is_empty();
+        let generations = job.controller.index.generations(&job.tracked.owner);
+        let mut peers = look(job, read, observed, &stale, &mut seen).await;
+        let (interval, now) = (job.overlay.spec.interval.duration(), clock::now());
+        let is_free = |(it, mark): &Marked| peers.hold(&it.id, *mark, interval, now).is_none();
+        if !stale.iter().any(is_free) {
+            state.seen = Some(Box::new(seen));
+            return peers;
+        }
+        if is_one_look || seen.round == MAX_ROUNDS {
+            peers.has_seen_marks = has_missed_nothing(job, read, &generations).await;
+            return peers;
+        }
+        seen = start(seen.round + 1);
+    }
+}
+
+/// The mark vouches only for the watch on the owner's kind. This asks the API server about the
+/// rest: the owner's own inputs, and the specs of the other kind, sets or Overlays, beside it.
+async fn has_missed_nothing(
+    job: &Job<'_>,
+    read: &Read,
+    generations: &HashMap<SmolStr, Option<i64>>,
+) -> bool {
+    let (reader, id) = (job.controller.cluster.own().0, job.tracked.owner.key());
+    let other_kind = Resource {
+        version: Overlay::version(&()).as_ref().into(),
+        plural: match job.overlay.spec.set {
+            Some(_) => Overlay::plural(&()).as_ref().into(),
+            None => OverlaySet::plural(&()).as_ref().into(),
+        },
+        namespaced: true,
+    };
+    let is_missed = |it: ObjectMeta| {
+        let known = generations.get(it.name.as_deref()?);
+        (known != Some(&it.generation)).then_some(())
+    };
+    let all = ("labelSelector", "");
+    let missed = reader.list((&id.group, &other_kind), &id.namespace, all, is_missed);
+    let own = Peers {
+        versions: versions(read.inputs.iter().map(|it| &it.0).collect(), &reader).await,
+        ..Peers::default()
+    };
+    (own.are_current(&read.inputs) || job.overlay.is_deleted())
+        && match missed.await {
+            Ok(missed) => missed.is_empty(),
+            // Overlays work without the CRD of sets, or the right to list them.
+            Err(error) => matches!(error.code(), 403 | 404),
+        }
+}
+
+async fn look(
+    job: &Job<'_>,
+    read: &Read,
+    observed: &Observed,
+    stale: &[Marked],
+    seen: &mut Seen,
+) -> Peers {
+    let (controller, now) = (job.controller, clock::now());
+    let mut peers = controller.index.peers(job.tracked, read.revisions.clone());
+    peers.succeeded = controller.index.succeeded(stale.iter().map(|it| &it.0.id));
+    if stale
         .iter()
-        .all(|it| it.is_some_and(|at| peers.are_ripe(at, now)))
+        .all(|it| it.1.is_some_and(|at| peers.are_ripe(at, now)))
     {
-        let near = || {
-            peers
-                .others
-                .iter()
-                .filter(|it| peers.is_near(it) && !seen.current.contains(&it.peer.name))
-        };
-        let unknown = near()
+        let unknown = (peers.others.iter())
+            .filter(|it| peers.is_near(it) && !seen.current.contains(&it.peer.name))
             .flat_map(|it| &it.peer.inputs)
             .map(|(id, _)| id)
             .filter(|id| !seen.versions.contains_key(id));
-        let read = versions(unknown.collect(), &controller.cluster.own().0).await;
-        seen.versions.extend(read);
+        let found = versions(unknown.collect(), &controller.cluster.own().0).await;
+        seen.versions.extend(found);
         peers.versions.clone_from(&seen.versions);
         let current = peers
             .others
@@ -85,7 +152,8 @@ pub async fn gather(
     for other in &mut peers.others {
         other.was_current = seen.current.contains(&other.peer.name);
         other.is_leaving = leaving.contains(&other.peer.name.key());
-        let claimed = Vec::from_iter(stale.iter().filter(|it| other.peer.claims.contains(&it.id)));
+        let objects = stale.iter().map(|it| &it.0);
+        let claimed = Vec::from_iter(objects.filter(|it| other.peer.claims.contains(&it.id)));
         if claimed.is_empty() {
             continue;
         }
@@ -159,7 +227,7 @@ async fn list(batch: &[&ObjectKey], reader: &Reader) -> Result<BTreeMap<String, 
     } else {
         String::new()
     };
-    let keep = |it: kube::api::ObjectMeta| Some((it.name.clone()?, version_of(&it)));
+    let keep = |it: ObjectMeta| Some((it.name.clone()?, version_of(&it)));
     Ok(reader
         .list(
             (&first.group, &resource),

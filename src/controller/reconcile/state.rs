@@ -120,7 +120,8 @@ impl State {
             Err(at) => {
                 self.controller
                     .index
-                    .subscribe(&Address::of(&self.tracked.owner), subscription.clone());
+                    .subscriptions
+                    .add(&Address::of(&self.tracked.owner), subscription.clone());
                 self.subscriptions.insert(at, (subscription, true));
                 return true;
             }
@@ -141,7 +142,8 @@ impl State {
         {
             self.controller
                 .index
-                .unsubscribe(&Address::of(&self.tracked.owner), subscription);
+                .subscriptions
+                .remove(&Address::of(&self.tracked.owner), subscription);
         }
         self.subscriptions.shrink_to_fit();
     }

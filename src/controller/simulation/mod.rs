@@ -1,7 +1,6 @@
 //! The whole controller against an API server in memory, in simulated time. See "Faults" in
 //! docs/performance.md.
 
-mod gaps;
 mod network;
 mod object;
 mod people;
@@ -146,29 +145,18 @@ fn a_seed_gives_the_same_history_each_time() {
     });
 }
 
-/// In these, the answer to a status write is lost while the watch lags.
 #[test]
-fn a_lost_answer_orphans_no_object_and_repeats_no_hook() {
+fn histories_that_take_a_rare_turn_do_no_harm() {
+    let rare = [
+        (1040, "the answer to a status write is lost"),
+        (1178, "the answer to a status write is lost, with a hook"),
+        (595, "an object moves back"),
+        (988, "an object moves to a set's later step"),
+        (1180, "an object moves to a set's new Overlay"),
+    ];
     on_threads(1, || {
-        for seed in [1040, 1178] {
-            assert_eq!(
-                run(seed, Change::VARIANTS, None).verdict,
-                Ok(()),
-                "seed {seed}"
-            );
-        }
-    });
-}
-
-/// In these an object moves back, to a set's later step, and to a set's new Overlay.
-#[test]
-fn no_gap_is_needed_to_explain_these_moves() {
-    on_threads(1, || {
-        for seed in [595, 988, 1180] {
-            let History { verdict, world } = run(seed, Change::VARIANTS, None);
-            let tally = format!("{:?}", lock(&world).tally.0);
-            let has_gap = tally.contains("Redirected") || tally.contains("MovedTo");
-            assert!(verdict.is_ok() && !has_gap, "seed {seed}: {tally}");
+        for (seed, turn) in rare {
+            assert_eq!(run(seed, Change::VARIANTS, None).verdict, Ok(()), "{turn}");
         }
     });
 }

@@ -1,16 +1,13 @@
 //! What people want in the cluster, and the changes that they make to that.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
 
 use fastrand::Rng;
-use lamina_plan::{LEAVING_LABEL, NAME_LABEL};
 use serde_json::{Value, json};
 
 use super::object::{CONFIG_MAP, Kind, OVERLAY, SET};
 use super::store::Store;
 use crate::api::PIN;
-use crate::clock::simulated::passed;
 
 pub const PRUNE: &str = "lamina.dev/prune";
 /// What the names of the ConfigMaps that hold manifests start with.
@@ -73,10 +70,6 @@ pub struct People {
     pub expendable: BTreeSet<String>,
     /// Those that may be released where others are deleted.
     pub keepable: BTreeSet<String>,
-    /// Those that were moved again before their last move was over.
-    pub redirected: BTreeSet<String>,
-    /// When each was last moved.
-    pub moved: BTreeMap<String, Duration>,
     /// A parent or set that was deleted is not made again.
     ended: Vec<Home>,
     items_made: u32,
@@ -162,8 +155,6 @@ impl People {
             apps: Vec::new(),
             expendable: BTreeSet::new(),
             keepable: BTreeSet::new(),
-            redirected: BTreeSet::new(),
-            moved: BTreeMap::new(),
             ended: Vec::new(),
             items_made: 0,
             has_steps: luck.bool(),
@@ -211,7 +202,7 @@ impl People {
                     other?
                 };
                 let moved = self.apps[at].items.remove_entry(&item)?;
-                self.hand_over([at, to], moved, store);
+                self.give(to, moved);
                 changed.push(to);
             }
             Change::Merge | Change::Delete => {
@@ -222,7 +213,7 @@ impl People {
                 };
                 for item in self.retire(at, store)? {
                     match heir {
-                        Some(to) => self.hand_over([at, to], item, store),
+                        Some(to) => self.give(to, item),
                         None => drop(self.expendable.insert(item.0)),
                     }
                 }
@@ -309,18 +300,6 @@ impl People {
         self.keepable
             .extend(item.is_protected.then(|| name.clone()));
         self.give(at, (name, item));
-    }
-
-    fn hand_over(&mut self, [from, to]: [usize; 2], item: (String, Item), store: &Store) {
-        let live = store
-            .get(CONFIG_MAP, &item.0)
-            .filter(|it| it.label(LEAVING_LABEL).is_none());
-        let has_arrived =
-            live.and_then(|it| it.label(NAME_LABEL)) == Some(self.apps[from].name.as_str());
-        if self.moved.insert(item.0.clone(), passed()).is_some() && !has_arrived {
-            self.redirected.insert(item.0.clone());
-        }
-        self.give(to, item);
     }
 
     fn give(&mut self, at: usize, (name, mut item): (String, Item)) {

@@ -14,7 +14,7 @@ use super::people::{Change, PRUNE, People};
 use super::promises::{self, Breach, Harm};
 use super::server::{self, Answer, Call};
 use super::store::{Store, Write};
-use super::{Guard, gaps, story};
+use super::{Guard, story};
 use crate::clock::simulated::passed;
 
 /// The controller rests if it makes no request for so long, which is more than a watch lags.
@@ -198,14 +198,7 @@ impl World {
     /// Judges a write of the controller, and sets going what comes of it.
     fn follow(&mut self, write: &Write) {
         if let Err(breach) = promises::judge_write(write, &self.store, &self.people) {
-            let gap = gaps::that_explains(&write.after, &self.store, &self.people);
-            match gap.filter(|_| breach.0 == Harm::WronglyDeleted) {
-                Some(gap) => {
-                    println!("seed {}: {} was deleted: {gap:?}", self.seed, breach.1);
-                    self.tally.count(format!("{gap:?}"));
-                }
-                None => _ = self.verdict.get_or_insert(Err(breach)),
-            }
+            self.verdict.get_or_insert(Err(breach));
         }
         let (made, is_new) = (&write.after, write.before.is_none());
         if is_new && made.kind == JOB {

@@ -43,6 +43,10 @@ fn nothing_is_judged_before_the_mark_is_seen() {
 #[test]
 fn a_peer_that_is_behind_holds_the_object() {
     let behind = || case().beside(|peer, _| peer.revisions = at(Some("c1")));
+    let unread_for = |seconds, is_broken| {
+        let since = after(0) - Duration::from_secs(seconds);
+        case().beside(|peer, _| (peer.unread_since, peer.is_broken) = (Some(since), is_broken))
+    };
     let reads = |version| {
         case()
             .beside(|peer, _| peer.inputs = vec![(key("input"), 7)])
@@ -80,17 +84,12 @@ fn a_peer_that_is_behind_holds_the_object() {
         ),
         (
             "broken by this change",
-            later(
-                case().beside(|peer, _| peer.unread_since = Some(after(0))),
-                9999,
-            ),
+            later(unread_for(1, true), 9999),
             STAYS,
         ),
-        (
-            "broken long before",
-            case().beside(|peer, _| peer.unread_since = Some(SystemTime::UNIX_EPOCH)),
-            GOES,
-        ),
+        ("broken before", unread_for(2, true), GOES),
+        ("still trying", later(unread_for(30, false), 9999), STAYS),
+        ("trying for long", unread_for(31, false), GOES),
     ]);
 }
 

@@ -1,5 +1,8 @@
 //! A summary of every Overlay, the Overlays of this shard, and what each of those subscribes to.
 
+mod overlays;
+mod subscriptions;
+
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
@@ -7,6 +10,10 @@ use lamina_plan::{ObjectKey, Owner, Peers, Revisions, SET_OWNER, Standing};
 use smol_str::SmolStr;
 use tokio::sync::watch;
 
+pub use subscriptions::Subscription;
+
+use self::overlays::Overlays;
+use self::subscriptions::Subscriptions;
 use super::Options;
 use super::queue::Trigger;
 use super::summary::{Step, Summary};
@@ -30,24 +37,6 @@ impl Address {
     }
 }
 
-/// Something whose change wakes an Overlay.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Subscription {
-    Object(ObjectKey),
-    /// That an autoscaler goes, or gets another spec.
-    Autoscaler(ObjectKey),
-    /// Any Secret of a namespace, as it may come to have some labels.
-    Secrets(SmolStr),
-    /// The CRDs of an API group.
-    Group(SmolStr),
-    /// A remote source or base, by URL.
-    Remote(String),
-    /// That an object's owner offers, releases or deletes it.
-    Vacancy(ObjectKey),
-    Dependency(Address),
-    Peer(Address),
-}
-
 /// A summary, and the resourceVersion that it is of.
 pub type Delivered = (Arc<Summary>, u64);
 
@@ -56,19 +45,7 @@ pub struct Index {
     /// For Overlays and for sets: no list is under way, so all are here, as of one moment of the watch.
     is_listed: watch::Sender<[bool; 2]>,
     overlays: Mutex<Overlays>,
-    subscriptions: Mutex<BTreeSet<(Subscription, Address)>>,
-}
-
-#[derive(Default)]
-struct Overlays {
-    all: HashMap<Address, Delivered>,
-    /// Those of them that have marked objects.
-    owners: HashMap<Address, Arc<Summary>>,
-    local: HashMap<Address, Arc<Tracked>>,
-    /// Those in a set with steps.
-    steps: BTreeSet<(Step, Address)>,
-    /// For each set of this shard, the wave that each of its Overlays is to have.
-    waves: HashMap<Address, HashMap<SmolStr, i32>>,
+    pub subscriptions: Subscriptions,
 }
 
 impl Index {
@@ -114,6 +91,17 @@ impl Index {
             .all
             .get(&Address::of(owner))
             .map(|it| it.0.clone())
+    }
+
+    /// By name, those of the sets in an Overlay's namespace, or of the Overlays in a set's.
+    pub fn generations(&self, beside: &Owner) -> HashMap<SmolStr, Option<i64>> {
+        let overlays = lock(&self.overlays);
+        let is_set = |it: &Owner| it.name.starts_with(SET_OWNER);
+        let all = overlays.all.values().map(|it| &it.0);
+        all.filter(|it| it.peer.name.namespace == beside.namespace)
+            .filter(|it| is_set(&it.peer.name) != is_set(beside))
+            .map(|it| (it.peer.name.key().name, it.generation))
+            .collect()
     }
 
     /// Those of these objects that are Overlays, and have objects that another one waits for.
@@ -206,7 +194,9 @@ impl Index {
     /// Takes what the watch has delivered, and wakes those to whom it is news. `expire` makes the
     /// next fetch of any source ask its server.
     pub fn record(&self, address: Address, (new, version): Delivered, expire: impl FnOnce()) {
-        let dependants = self.subscribers(&Subscription::Dependency(address.clone()));
+        let dependants = self
+            .subscriptions
+            .to(&Subscription::Dependency(address.clone()));
         let mut overlays = lock(&self.overlays);
         let old = overlays
             .all
@@ -318,22 +308,14 @@ impl Index {
         }
     }
 
-    pub fn subscribe(&self, subscriber: &Address, subscription: Subscription) {
-        lock(&self.subscriptions).insert((subscription, subscriber.clone()));
-    }
-
-    pub fn unsubscribe(&self, subscriber: &Address, subscription: Subscription) {
-        lock(&self.subscriptions).remove(&(subscription, subscriber.clone()));
-    }
-
     pub fn notify(&self, subscription: &Subscription, trigger: Trigger) {
-        self.wake(&self.subscribers(subscription), |_| true, trigger);
+        self.wake(&self.subscriptions.to(subscription), |_| true, trigger);
     }
 
     /// Only those whose objects are in that cluster.
     pub fn notify_in(&self, target: &TargetCluster, subscription: &Subscription, trigger: Trigger) {
         self.wake(
-            &self.subscribers(subscription),
+            &self.subscriptions.to(subscription),
             |it| target.holds(it),
             trigger,
         );
@@ -341,7 +323,7 @@ impl Index {
 
     /// Says whether any replicas are left to it. If it `has_changed`, they are judged again.
     pub fn autoscaler_seen(&self, id: &ObjectKey, has_changed: bool) -> bool {
-        let subscribers = self.subscribers(&Subscription::Autoscaler(id.clone()));
+        let subscribers = self.subscriptions.to(&Subscription::Autoscaler(id.clone()));
         for tracked in subscribers
             .iter()
             .filter(|_| has_changed)
@@ -359,23 +341,8 @@ impl Index {
         is_concerned: impl Fn(&Tracked) -> bool,
         trigger: Trigger,
     ) {
-        let subscriptions = lock(&self.subscriptions);
-        let chosen = Vec::from_iter(
-            subscriptions
-                .iter()
-                .filter(|it| is_chosen(&it.0))
-                .map(|it| it.1.clone()),
-        );
-        drop(subscriptions);
+        let chosen = self.subscriptions.to_any(is_chosen);
         self.wake(&chosen, is_concerned, trigger);
-    }
-
-    fn subscribers(&self, subscription: &Subscription) -> Vec<Address> {
-        let subscriptions = lock(&self.subscriptions);
-        let all = subscriptions.range((subscription.clone(), Address::default())..);
-        all.take_while(|it| it.0 == *subscription)
-            .map(|it| it.1.clone())
-            .collect()
     }
 
     fn wake(
@@ -389,83 +356,5 @@ impl Index {
             .filter_map(|it| self.tracked(it))
             .filter(|it| is_concerned(it))
             .for_each(|it| it.entry.wake(trigger));
-    }
-}
-
-impl Overlays {
-    fn move_step(&mut self, address: &Address, old: &Summary, new: &Summary) {
-        let entry = |it: &Summary| Some((it.step.as_deref()?.clone(), address.clone()));
-        entry(old).map(|it| self.steps.remove(&it));
-        self.steps.extend(entry(new));
-    }
-
-    fn earlier(&self, step: &Step) -> impl Iterator<Item = &Address> {
-        let at = |wave| {
-            (
-                Step {
-                    wave,
-                    set: step.set.clone(),
-                },
-                Address::default(),
-            )
-        };
-        let range = self.steps.range(at(i32::MIN)..at(step.wave));
-        range.map(|it| &it.1)
-    }
-
-    /// Those of this shard that should fetch again, now that an Overlay has marked objects or has
-    /// reached another revision. Of two at different revisions, either may be the one that is behind.
-    fn behind(
-        &self,
-        address: &Address,
-        old: &Summary,
-        new: &Summary,
-        dependants: Vec<Address>,
-    ) -> Vec<Address> {
-        let (peer, mut behind) = (&new.peer, Vec::new());
-        let has_new_mark = new.last_mark > old.last_mark;
-        let has_moved = has_new_mark
-            || old.peer.revisions != peer.revisions
-            || old.depends_on != new.depends_on;
-        let related: Vec<_> = match new.marks.is_empty() {
-            _ if !has_moved => return behind,
-            // The owner of what it wants may have yet to see the commit that lets go.
-            true if new.reason == Some(Reason::OwnedElsewhere) => {
-                let owners = self
-                    .all
-                    .iter()
-                    .filter(|(_, it)| it.0.peer.claims.overlap(&peer.claims));
-                owners
-                    .map(|(address, _)| address.clone())
-                    .chain(dependants)
-                    .collect()
-            }
-            true => self
-                .owners
-                .keys()
-                .cloned()
-                .chain(new.depends_on.iter().map(Address::of))
-                .chain(new.step.iter().flat_map(|it| self.earlier(it)).cloned())
-                .chain(dependants)
-                .collect(),
-            false => self.all.keys().cloned().collect(),
-        };
-        for other in related.into_iter().filter(|it| it != address) {
-            let Some(theirs) = self.all.get(&other).map(|it| &it.0.peer) else {
-                continue;
-            };
-            let is_near = theirs.name.namespace == peer.name.namespace
-                || theirs.revisions.share_a_ref(&peer.revisions);
-            if theirs.revisions.differ(&peer.revisions) {
-                behind.extend([other, address.clone()]);
-            } else if has_new_mark
-                && is_near
-                && !theirs.revisions.are_vouched_for_by(&peer.revisions)
-            {
-                behind.push(other);
-            }
-        }
-        behind.retain(|it| self.local.contains_key(it));
-        behind
     }
 }

@@ -1,0 +1,101 @@
+//! The summaries of all Overlays, as of one moment of the watch.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use smol_str::SmolStr;
+
+use super::{Address, Delivered};
+use crate::api::Reason;
+use crate::controller::summary::{Step, Summary};
+use crate::controller::tracked::Tracked;
+
+#[derive(Default)]
+pub struct Overlays {
+    pub all: HashMap<Address, Delivered>,
+    /// Those of them that have marked objects.
+    pub owners: HashMap<Address, Arc<Summary>>,
+    pub local: HashMap<Address, Arc<Tracked>>,
+    /// Those in a set with steps.
+    steps: BTreeSet<(Step, Address)>,
+    /// For each set of this shard, the wave that each of its Overlays is to have.
+    pub waves: HashMap<Address, HashMap<SmolStr, i32>>,
+}
+
+impl Overlays {
+    pub fn move_step(&mut self, address: &Address, old: &Summary, new: &Summary) {
+        let entry = |it: &Summary| Some((it.step.as_deref()?.clone(), address.clone()));
+        entry(old).map(|it| self.steps.remove(&it));
+        self.steps.extend(entry(new));
+    }
+
+    pub fn earlier(&self, step: &Step) -> impl Iterator<Item = &Address> {
+        let at = |wave| {
+            (
+                Step {
+                    wave,
+                    set: step.set.clone(),
+                },
+                Address::default(),
+            )
+        };
+        let range = self.steps.range(at(i32::MIN)..at(step.wave));
+        range.map(|it| &it.1)
+    }
+
+    /// Those of this shard that should fetch again, now that an Overlay has marked objects or has
+    /// reached another revision. Of two at different revisions, either may be the one that is behind.
+    pub fn behind(
+        &self,
+        address: &Address,
+        old: &Summary,
+        new: &Summary,
+        dependants: Vec<Address>,
+    ) -> Vec<Address> {
+        let (peer, mut behind) = (&new.peer, Vec::new());
+        let has_new_mark = new.last_mark > old.last_mark;
+        let has_moved = has_new_mark
+            || old.peer.revisions != peer.revisions
+            || old.depends_on != new.depends_on;
+        let related: Vec<_> = match new.marks.is_empty() {
+            _ if !has_moved => return behind,
+            // The owner of what it wants may have yet to see the commit that lets go.
+            true if new.reason == Some(Reason::OwnedElsewhere) => {
+                let owners = self
+                    .all
+                    .iter()
+                    .filter(|(_, it)| it.0.peer.claims.overlap(&peer.claims));
+                owners
+                    .map(|(address, _)| address.clone())
+                    .chain(dependants)
+                    .collect()
+            }
+            true => self
+                .owners
+                .keys()
+                .cloned()
+                .chain(new.depends_on.iter().map(Address::of))
+                .chain(new.step.iter().flat_map(|it| self.earlier(it)).cloned())
+                .chain(dependants)
+                .collect(),
+            false => self.all.keys().cloned().collect(),
+        };
+        for other in related.into_iter().filter(|it| it != address) {
+            let Some(theirs) = self.all.get(&other).map(|it| &it.0.peer) else {
+                continue;
+            };
+            let is_near = theirs.name.namespace == peer.name.namespace
+                || theirs.revisions.share_a_ref(&peer.revisions);
+            if theirs.revisions.differ(&peer.revisions) {
+                behind.extend([other, address.clone()]);
+            } else if has_new_mark
+                && is_near
+                && !theirs.revisions.are_vouched_for_by(&peer.revisions)
+            {
+                behind.push(other);
+            }
+        }
+        behind.retain(|it| self.local.contains_key(it));
+        behind
+    }
+}
