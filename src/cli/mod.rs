@@ -86,29 +86,35 @@ enum OnlyRender {
 
 /// Runs the `lamina` command on the process's arguments.
 pub fn main() -> ExitCode {
-    outcome::exit_code(run(Invocation::of_process()))
+    choose_tls_provider();
+    let invocation = Invocation::of_process();
+    outcome::exit_code(match OnlyRender::try_parse_from(&invocation.arguments) {
+        Ok(OnlyRender::Render(args)) if invocation.role != Role::PluginCompleter => {
+            render::run(args)
+        }
+        _ => run(invocation),
+    })
 }
 
-fn run(Invocation { role, arguments }: Invocation) -> Result<Status, Failure> {
-    let (typed, program) = match role {
-        Role::Lamina => ("lamina", "lamina"),
-        Role::Plugin => ("kubectl lamina", "kubectl-lamina"),
-        Role::PluginCompleter => return completions::for_kubectl(Cli::command(), &arguments),
-    };
-    let command = match OnlyRender::try_parse_from(&arguments) {
-        Ok(OnlyRender::Render(args)) => Command::Render(args),
-        Err(_) => {
-            let matches = Cli::command().bin_name(typed).get_matches_from(arguments);
-            Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
-        }
-    };
+fn choose_tls_provider() {
     #[expect(
         deprecated,
         reason = "ring has no post-quantum key exchange, but it is the provider that kube is built with"
     )]
     // Fails only if the embedding program has chosen a provider already, which is as good.
     let _ = rustls::crypto::ring::default_provider().install_default();
-    match command {
+}
+
+// Its frame holds the state of every command, and each page of stack costs `render` a fault.
+#[inline(never)]
+fn run(Invocation { role, arguments }: Invocation) -> Result<Status, Failure> {
+    let (typed, program) = match role {
+        Role::Lamina => ("lamina", "lamina"),
+        Role::Plugin => ("kubectl lamina", "kubectl-lamina"),
+        Role::PluginCompleter => return completions::for_kubectl(Cli::command(), &arguments),
+    };
+    let matches = Cli::command().bin_name(typed).get_matches_from(arguments);
+    match Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()) {
         Command::Render(args) => render::run(args),
         Command::Explain(args) => explain::run(args),
         Command::Diff(args) => diff::run(args),

@@ -6,6 +6,7 @@ mod text;
 
 use std::io::{self, Write};
 
+use anstream::AutoStream;
 use lamina_engine::doc::{Excerpt, Report};
 
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -46,8 +47,11 @@ impl Args {
             Format::Github => lines(github::annotation),
             Format::Sarif => format!("{:#}\n", sarif::log(reports)),
         };
-        // The stream drops colour unless it is a terminal that wants it, and honours NO_COLOR.
-        anstream::stderr().write_all(output.as_bytes())
+        // This drops colour unless stderr is a terminal that wants it, and honours NO_COLOR. On
+        // stderr itself it would make a system call for each span.
+        let mut shown = AutoStream::new(Vec::new(), AutoStream::choice(&io::stderr()));
+        shown.write_all(output.as_bytes())?;
+        io::stderr().write_all(&shown.into_inner())
     }
 }
 
