@@ -41,7 +41,7 @@ pub struct Release {
     pub release_name: Option<String>,
     /// Values, which win over those of valuesFrom.
     #[serde(default, skip_serializing_if = "Map::is_empty")]
-    #[schemars(schema_with = "any_map")]
+    #[schemars(schema_with = "super::set::FreeForm::json_schema")]
     pub values: Map<String, Value>,
     /// ConfigMaps and Secrets with values. A later one wins.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -49,10 +49,6 @@ pub struct Release {
     /// Files with values, by their path from the chart. A later one wins, and valuesFrom over all.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub values_files: Vec<String>,
-}
-
-fn any_map(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-    schemars::json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
 }
 
 /// Values in the Overlay's namespace.

@@ -58,8 +58,7 @@ impl Target {
 
     /// An Overlay or a set.
     pub fn of_overlay(id: &ObjectKey) -> Self {
-        let plural = format!("{}s", id.kind.to_lowercase());
-        Self::known("lamina.dev/v1alpha1", &plural, &id.namespace, &id.name)
+        Self::known("lamina.dev/v1alpha1", &id.plural(), &id.namespace, &id.name)
     }
 
     pub(super) fn path(&self) -> String {

@@ -52,3 +52,11 @@ pub fn describe(error: &kube::Error) -> String {
         _ => causes.last().map(ToString::to_string).unwrap_or_default(),
     }
 }
+
+/// The HTTP status, or 0.
+pub fn code(error: &kube::Error) -> u16 {
+    match error {
+        kube::Error::Api(status) => status.code,
+        _ => 0,
+    }
+}

@@ -26,6 +26,6 @@ pub use hooks::references;
 pub use ignore::ELEMENT_KEYS;
 pub use marks::{Apply, Marks};
 pub use prepare::{locate, scale_target};
-pub use read::{Inputs, fetch, fetch_remote_bases, named, read};
-pub use render::render;
+pub use read::{Inputs, fetch, fetch_remote_bases, name_of, named, read};
+pub use render::{engine_input, render};
 pub use seal::Key;

@@ -13,6 +13,23 @@ use crate::api::{self, Overlay};
 use crate::cluster::lock;
 use crate::source::mask_url;
 
+pub fn engine_input(overlay: &Overlay) -> Input {
+    let id = overlay.owner().key();
+    let (namespace, name) = (id.namespace.into(), id.name.into());
+    match &overlay.spec.set {
+        None => Input::Live {
+            namespace,
+            name,
+            spec: serde_json::to_value(&overlay.spec).unwrap_or_default(),
+        },
+        Some(set) => Input::LiveSet {
+            namespace,
+            name,
+            spec: serde_json::to_value(set).unwrap_or_default(),
+        },
+    }
+}
+
 /// Blocks. A render finds remote bases as it goes, and waiting for them there would hold a thread.
 /// So this also gives the URLs that it asked for: fetch those that are missing, and render again.
 pub fn render(
@@ -20,24 +37,11 @@ pub fn render(
     inputs: &Inputs,
     options: &Options,
 ) -> (Outcome, BTreeSet<String>, Option<Footprint>) {
-    let (id, mut options) = (overlay.owner().key(), options.clone());
-    let (namespace, name) = (id.namespace.into(), id.name.into());
-    let input = match &overlay.spec.set {
-        None => Input::Live {
-            namespace,
-            name,
-            spec: serde_json::to_value(&overlay.spec).unwrap_or_default(),
-        },
-        Some(set) => {
-            // A template is free-form, so its mistakes would otherwise come without their place.
-            options.admission = Some(api::objections);
-            Input::LiveSet {
-                namespace,
-                name,
-                spec: serde_json::to_value(set).unwrap_or_default(),
-            }
-        }
-    };
+    let (input, mut options) = (engine_input(overlay), options.clone());
+    if overlay.spec.set.is_some() {
+        // A template is free-form, so its mistakes would otherwise come without their place.
+        options.admission = Some(api::objections);
+    }
     let host = Prefetched {
         inputs,
         asked: Mutex::default(),

@@ -6,6 +6,7 @@ use url::Url;
 
 use super::{Error, Notice};
 use crate::api::{FluxKind, FluxSource, Overlay, OverlayStatus, Reason, ReceiverKind, Source};
+use crate::inputs::name_of;
 use crate::net::address::unescape;
 use crate::source::{mask_url, scp_as_url};
 
@@ -77,10 +78,7 @@ impl CommitStatus {
         let Some((slot, _, repository)) = own.or(all.first()) else {
             return Some(Notice::NoCommit);
         };
-        let (name, shown) = (
-            slot.to_string().replacen("spec.", "", 1),
-            repository.shown(),
-        );
+        let (name, shown) = (name_of(*slot), repository.shown());
         let mut sources = status.sources.iter();
         let read = sources.find(|it| it.name == name && it.source == shown)?;
         let commit = read.revision.rsplit([':', '/']).next()?;

@@ -97,6 +97,11 @@ impl ObjectKey {
         self.is("lamina.dev", "Overlay") || self.is("lamina.dev", "OverlaySet")
     }
 
+    /// The resource of an Overlay or a set.
+    pub fn plural(&self) -> String {
+        format!("{}s", self.kind.to_lowercase())
+    }
+
     pub fn is_secret(&self) -> bool {
         self.is("", "Secret")
     }

@@ -27,6 +27,11 @@ pub enum Inheritance {
 }
 
 impl Entry {
+    /// It is as the last process left it, which found some object unhealthy.
+    fn has_inherited_ill_health(&self) -> bool {
+        self.inheritance == Inheritance::Proven && self.health.is_none()
+    }
+
     /// Says whether the event shows the object as the status has it.
     pub(super) fn proves_inheritance(&mut self, event: Fingerprint) -> bool {
         let Inheritance::Claimed(version, is_healthy) = self.inheritance else {
@@ -94,15 +99,19 @@ impl Cache {
         mut ids: impl Iterator<Item = &'a ObjectKey>,
     ) -> bool {
         let entries = lock(&self.entries);
-        let is_unread = |it: &Entry| it.inheritance == Inheritance::Proven && it.health.is_none();
         clock::instant() < self.ill_health_stands_until
-            && entries.values().any(|it| is_unread(it))
-            && ids.all(|id| entries.get(id).is_some_and(|it| is_unread(it)))
+            && entries.values().any(|it| it.has_inherited_ill_health())
+            && ids.all(|id| {
+                entries
+                    .get(id)
+                    .is_some_and(|it| it.has_inherited_ill_health())
+            })
     }
 
     pub(super) fn inherited_health_expires_in(&self, entry: &Entry) -> Option<Duration> {
-        let is_unread = entry.inheritance == Inheritance::Proven && entry.health.is_none();
-        let until = is_unread.then_some(self.ill_health_stands_until)?;
+        let until = entry
+            .has_inherited_ill_health()
+            .then_some(self.ill_health_stands_until)?;
         until.checked_duration_since(clock::instant())
     }
 

@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use kube::ResourceExt;
 use lamina_engine::files::Location;
 use lamina_engine::render::{
-    Clusters, Data, DataKind, Host, HostError, Input, Labels, Options, Outcome, Slot,
+    Clusters, Data, DataKind, Host, HostError, Labels, Options, Outcome, Slot,
 };
 use lamina_engine::schema::{ClusterSchemas, Type};
 use serde_json::Value;
@@ -49,20 +48,7 @@ pub fn render_overlay(
     if let Some(flaw) = &overlay.spec.flaw {
         return Err(flaw.as_str().into());
     }
-    let (namespace, name) = (overlay.namespace().unwrap_or_default(), overlay.name_any());
-    let input = match &overlay.spec.set {
-        Some(set) => Input::LiveSet {
-            namespace,
-            name,
-            spec: serde_json::to_value(&**set)?,
-        },
-        None => Input::Live {
-            namespace,
-            name,
-            spec: serde_json::to_value(&overlay.spec)?,
-        },
-    };
-    render_through(host, input, options)
+    render_through(host, inputs::engine_input(overlay), options)
 }
 
 /// Reads an Overlay's ConfigMaps, Secrets and Flux sources from its namespace.

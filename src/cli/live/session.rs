@@ -14,7 +14,7 @@ use tokio::runtime::Runtime;
 use super::{Kind, Name};
 use crate::api::{Overlay, OverlaySet};
 use crate::cli::{Failure, terminal};
-use crate::cluster::{Cluster, KubeOptions, describe};
+use crate::cluster::{Cluster, KubeOptions, code, describe};
 
 /// Not `lamina/...`, which are Overlays, nor `kubectl...`, whose fields Flux removes.
 const FIELD_MANAGER: &str = "lamina-cli";
@@ -292,13 +292,5 @@ impl Session {
     /// Names the server, since the wrong context is the likeliest cause.
     fn failed(&self, doing: &str, error: &kube::Error) -> Failure {
         format!("cannot {doing} at {}: {}", self.server, describe(error)).into()
-    }
-}
-
-/// The HTTP status, or 0.
-fn code(error: &kube::Error) -> u16 {
-    match error {
-        kube::Error::Api(status) => status.code,
-        _ => 0,
     }
 }

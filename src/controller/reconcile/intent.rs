@@ -27,7 +27,11 @@ pub async fn intent(job: &Job<'_>) -> Result<Intent, ReconcileError> {
     let found = async {
         if policy == DeletionPolicy::Orphan
             || job.tracked.orphans()
-            || is_uninstalling(&job.tracked.owner.key().kind, &controller.cluster.own().0).await?
+            || is_uninstalling(
+                &job.tracked.owner.key().plural(),
+                &controller.cluster.own().0,
+            )
+            .await?
         {
             return Ok(Intent::Known(DeletionPolicy::Orphan));
         }
@@ -52,8 +56,7 @@ pub async fn intent(job: &Job<'_>) -> Result<Intent, ReconcileError> {
 }
 
 /// Deleting the CRD deletes every Overlay, and nobody means that to delete every workload.
-async fn is_uninstalling(kind: &str, reader: &Reader) -> Result<bool, ApiError> {
-    let plural = format!("{}s", kind.to_lowercase());
+async fn is_uninstalling(plural: &str, reader: &Reader) -> Result<bool, ApiError> {
     match reader
         .get_path(&[
             "apis",

@@ -22,7 +22,7 @@ use super::queue::Backoff;
 use super::targets::TargetCluster;
 use super::tracked::Tracked;
 use crate::clock;
-use crate::cluster::{describe, lock};
+use crate::cluster::{code, describe, lock};
 
 /// After this, objects get a dry run each instead.
 const FIRST_LIST: Duration = Duration::from_secs(60);
@@ -191,12 +191,5 @@ fn explain(error: &kube::runtime::watcher::Error) -> (String, u16) {
         }
         WatchError(status) => (status.message.clone(), 0),
         NoResourceVersion => (error.to_string(), 404),
-    }
-}
-
-fn code(error: &kube::Error) -> u16 {
-    match error {
-        kube::Error::Api(status) => status.code,
-        _ => 0,
     }
 }
