@@ -19,6 +19,8 @@ use crate::source::Repository;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Summary {
     pub peer: Arc<Peer>,
+    /// When the watch last delivered a change of that.
+    pub news_at: Option<SystemTime>,
     pub generation: Option<i64>,
     /// Not in `Preview`, nor being deleted.
     pub takes_objects: bool,
@@ -41,8 +43,6 @@ pub struct Summary {
     pub suspended_until: Option<Timestamp>,
     pub has_rollout: bool,
     pub is_of_a_set: bool,
-    /// Those of a set that has applied them all.
-    pub members: Box<[Address]>,
     pub step: Option<Box<Step>>,
 }
 
@@ -110,11 +110,6 @@ impl Summary {
                 it.applied_revision.as_deref().map(content),
             ))
         });
-        let is_whole = overlay.spec.set.is_some() && overlay.is_applied();
-        let members = listed
-            .iter()
-            .filter(|_| is_whole)
-            .filter_map(|it| key(&it.id));
         Self {
             takes_objects: overlay.spec.mode != Mode::Preview && !overlay.is_deleted(),
             marks: marked.iter().filter_map(|it| key(&it.id)).collect(),
@@ -124,9 +119,6 @@ impl Summary {
             depends_on: dependencies(overlay),
             reason: status.reason(READY),
             is_healthy: status.reason(HEALTHY) == Some(Reason::Succeeded),
-            members: members
-                .map(|id| Address::of(&Owner::new(&id.namespace, &id.name)))
-                .collect(),
             has_rollout: status.rollout.is_some(),
             is_of_a_set: set_of(overlay).is_some(),
             step: Step::of(overlay).map(Box::new),
@@ -136,6 +128,7 @@ impl Summary {
                 .suspension(Timestamp::MIN)
                 .map(|it| it.until.unwrap_or(Timestamp::MAX)),
             peer: Arc::new(peer),
+            news_at: None,
             generation: overlay.metadata.generation,
             service_account,
             cluster: overlay

@@ -2,13 +2,15 @@
 //!
 //! 1. One write says what an Overlay wants: its generation, its revisions and its claims.
 //! 2. The owner marks what left its render, and judges only once its watch has delivered that write.
+//!    If a peer has had news since, it marks again.
 //! 3. It waits until its peers are current. What is claimed is offered, and the rest is deleted.
 //! 4. Taking and deleting carry the object's resourceVersion.
 //!
 //! Say B wants the object at the commit that dropped it, or by a spec written before the mark. A
 //! watch keeps order, so by 2 the owner sees that spec. B's status is then either older, and by 3
 //! the owner waits, or current, and by 1 it names the object. If B takes it meanwhile, by 4 the
-//! delete fails. Clocks come in only for what is not written yet, or can't be read.
+//! delete fails. A move can also be redirected, or wait for a parent to write the new owner. Then
+//! some peer has news after the mark, and the next mark covers the rest of that change. Clocks come in only for what is not written yet, or can't be read.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
@@ -27,8 +29,10 @@ const ROLLOUT: Duration = Duration::from_secs(10);
 /// The other Overlays as the owner's watch shows them.
 #[derive(Clone, Debug, Default)]
 pub struct Peers {
-    /// The watch has delivered the owner's latest mark, and nothing is known to have been missed.
+    /// The watches have delivered the owner's latest mark, and everything that came before.
     pub has_seen_marks: bool,
+    /// When a peer last came, went or changed what it wants.
+    pub news_at: Option<SystemTime>,
     /// The owner's.
     pub namespace: SmolStr,
     pub revisions: Revisions,
@@ -74,19 +78,15 @@ impl Peers {
     /// It has rendered its latest spec and in-cluster inputs and, on the same ref, the owner's revision.
     pub fn is_current(&self, other: &Standing) -> bool {
         let peer = &other.peer;
-        peer.edited_at.is_none()
-            && !other.is_reading
-            && self.are_current(&peer.inputs)
-            && !self.revisions.differ(&peer.revisions)
-    }
-
-    /// Whether these inputs were read as they are now.
-    pub fn are_current(&self, inputs: &[(ObjectKey, u64)]) -> bool {
-        inputs.iter().all(|(id, read)| match self.versions.get(id) {
+        let has_read = |(id, read): &(ObjectKey, u64)| match self.versions.get(id) {
             Some(0) => *read == 0,
             Some(version) => read >= version,
             None => false,
-        })
+        };
+        peer.edited_at.is_none()
+            && !other.is_reading
+            && peer.inputs.iter().all(has_read)
+            && !self.revisions.differ(&peer.revisions)
     }
 
     pub(crate) fn claimant(&self, id: &ObjectKey) -> Option<&Owner> {
@@ -95,7 +95,7 @@ impl Peers {
     }
 
     /// The rule. `left_at` is the mark in the stored status, and `None` means: delete it.
-    pub fn hold(
+    pub(crate) fn hold(
         &self,
         id: &ObjectKey,
         left_at: Option<SystemTime>,

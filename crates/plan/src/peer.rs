@@ -32,6 +32,8 @@ pub struct Peer {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Standing {
     pub peer: Arc<Peer>,
+    /// When the watch last delivered a change of that.
+    pub news_at: Option<SystemTime>,
     /// This controller serves it, and so has it fetch when another Overlay marks an object.
     pub is_local: bool,
     /// It is local, and has news that its status does not show yet.

@@ -83,6 +83,27 @@ pub fn plan(
     recorded: &Inventory,
     policy: &Policy,
     peers: &Peers,
+    times @ [_, now]: [SystemTime; 2],
+) -> Plan {
+    let mut plan = draft(desired, observed, recorded, policy, peers, times);
+    if let Some(marked) = prune::marked_again(&plan, recorded, policy, peers, now) {
+        plan = draft(desired, observed, &marked, policy, peers, times);
+    }
+    let is_new_rollout = plan.rollout != policy.recorded_rollout;
+    if plan.writes() && plan.inventory != *recorded
+        || is_new_rollout && (plan.writes() || plan.wait() == Some(&Wait::Observed))
+    {
+        plan.steps.insert(0, Step::Record);
+    }
+    plan
+}
+
+fn draft(
+    desired: &Desired,
+    observed: &Observed,
+    recorded: &Inventory,
+    policy: &Policy,
+    peers: &Peers,
     [changed_at, now]: [SystemTime; 2],
 ) -> Plan {
     let (due, tolerated) = sort_out(observed, policy.drift, |_| true);
@@ -167,12 +188,6 @@ pub fn plan(
         }
         steps
     };
-    let is_new_rollout = plan.rollout != policy.recorded_rollout;
-    if plan.writes() && plan.inventory != *recorded
-        || is_new_rollout && (plan.writes() || plan.wait() == Some(&Wait::Observed))
-    {
-        plan.steps.insert(0, Step::Record);
-    }
     plan
 }
 

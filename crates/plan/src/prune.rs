@@ -7,7 +7,7 @@ use lamina_engine::doc::few;
 
 use crate::{
     DeletionPolicy, Desired, Entry, Health, Hold, Inventory, Maker, Mode, ObjectKey, ObjectRef,
-    Observed, Owned, Peers, Phase, Plan, Policy, Rights, Stale, Verdict, order,
+    Observed, Owned, Peers, Phase, Plan, Policy, Rights, Stale, Step, Verdict, order,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -147,6 +147,31 @@ pub(crate) fn removals(
     let mut removals = Vec::from_iter(observed.stale.iter().filter_map(removal));
     order::hold_behind_finalizers(&mut removals, observed);
     removals
+}
+
+/// The inventory with new marks, if the plan would delete by one that is older than a peer's news.
+pub(crate) fn marked_again(
+    plan: &Plan,
+    recorded: &Inventory,
+    policy: &Policy,
+    peers: &Peers,
+    now: SystemTime,
+) -> Option<Inventory> {
+    // What goes although it is held has waited long enough.
+    let is_outdated = |it: &&Removal| {
+        let left_at = recorded.0.get(&it.object.id).and_then(|it| it.left_at);
+        it.action == PruneAction::Delete
+            && !it.is_run
+            && left_at < peers.news_at
+            && (peers.hold(&it.object.id, left_at, policy.interval, now)).is_none()
+    };
+    let deletes =
+        |it: &Step| matches!(it, Step::Delete(all) if all.iter().any(|it| is_outdated(&it)));
+    let mut marked = plan.steps.iter().any(deletes).then(|| recorded.clone())?;
+    for removal in plan.removals.iter().filter(is_outdated) {
+        marked.0.get_mut(&removal.object.id)?.left_at = Some(now);
+    }
+    Some(marked)
 }
 
 /// `keeping ConfigMap/prod/web until the Overlay prod/shop takes over`, if anything is held.

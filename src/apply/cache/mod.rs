@@ -181,6 +181,13 @@ impl Cache {
         existing.map(|(id, _)| id.clone()).collect()
     }
 
+    /// The same, and those for which a request is under way.
+    pub fn possible_objects(&self) -> Vec<ObjectKey> {
+        let entries = lock(&self.entries);
+        let possible = (entries.iter()).filter(|(_, it)| it.confirmed.is_some() || it.busy);
+        possible.map(|(id, _)| id.clone()).collect()
+    }
+
     pub fn retain(&self, is_kept: impl Fn(&ObjectKey) -> bool) {
         lock(&self.entries).retain(|id, _| is_kept(id));
     }

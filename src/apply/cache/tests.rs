@@ -106,6 +106,9 @@ fn a_look_that_fails_is_repeated_by_the_next_plan_but_asks_for_none() {
 #[test]
 fn a_list_need_not_show_an_object_that_is_still_being_created() {
     let it = Fixture::new();
-    it.apply(5, || assert_eq!(it.cache.objects(), []));
+    it.apply(5, || {
+        assert_eq!(it.cache.objects(), []);
+        assert_eq!(it.cache.possible_objects().len(), 1);
+    });
     assert_eq!(it.cache.objects(), [it.id]);
 }

@@ -93,17 +93,6 @@ impl Index {
             .map(|it| it.0.clone())
     }
 
-    /// By name, those of the sets in an Overlay's namespace, or of the Overlays in a set's.
-    pub fn generations(&self, beside: &Owner) -> HashMap<SmolStr, Option<i64>> {
-        let overlays = lock(&self.overlays);
-        let is_set = |it: &Owner| it.name.starts_with(SET_OWNER);
-        let all = overlays.all.values().map(|it| &it.0);
-        all.filter(|it| it.peer.name.namespace == beside.namespace)
-            .filter(|it| is_set(&it.peer.name) != is_set(beside))
-            .map(|it| (it.peer.name.key().name, it.generation))
-            .collect()
-    }
-
     /// Those of these objects that are Overlays, and have objects that another one waits for.
     pub fn succeeded<'a>(&self, ids: impl Iterator<Item = &'a ObjectKey>) -> BTreeSet<ObjectKey> {
         let (overlays, ids) = (
@@ -184,10 +173,11 @@ impl Index {
     }
 
     pub fn summarize(&self, overlay: &Overlay, options: &Options) -> Delivered {
-        let edited_at = self
-            .summary(&overlay.owner())
-            .and_then(|it| it.peer.edited_at);
-        let summary = Summary::of(overlay, options, edited_at.unwrap_or_else(clock::now));
+        let (old, now) = (self.summary(&overlay.owner()), clock::now());
+        let edited_at = old.as_ref().and_then(|it| it.peer.edited_at);
+        let mut summary = Summary::of(overlay, options, edited_at.unwrap_or(now));
+        let same = old.filter(|it| it.peer == summary.peer && it.generation == summary.generation);
+        summary.news_at = same.map_or(Some(now), |it| it.news_at);
         (Arc::new(summary), version_of(&overlay.metadata))
     }
 
@@ -204,6 +194,7 @@ impl Index {
             .unwrap_or_default()
             .0;
         overlays.move_step(&address, &old, &new);
+        overlays.note_departure(&old, &new);
         match new.marks.is_empty() {
             true => overlays.owners.remove(&address),
             false => overlays.owners.insert(address.clone(), new.clone()),
@@ -241,6 +232,7 @@ impl Index {
         let mut overlays = lock(&self.overlays);
         let old = overlays.all.remove(address).unwrap_or_default().0;
         overlays.move_step(address, &old, &Summary::default());
+        overlays.note_departure(&old, &Summary::default());
         overlays.owners.remove(address);
         overlays.waves.remove(address);
         overlays.local.get(address).inspect(|it| it.entry.close());
@@ -264,22 +256,13 @@ impl Index {
                 .filter(|it| !it.entry.is_closed());
             // In this order, since the news is answered only once the status is written.
             let is_reading = local.is_some_and(|it| it.entry.has_news() || it.version() > *version);
-            // The watch on sets may be ahead of that on Overlays.
-            let is_active = summary
-                .suspended_until
-                .is_none_or(|it| it < clock::timestamp());
-            let is_ahead = is_active
-                && summary
-                    .members
-                    .iter()
-                    .any(|it| !overlays.all.contains_key(it));
-            let is_reading = is_reading || is_ahead;
             let mut peer = summary.peer.clone();
             if !is_here(summary) {
                 Arc::make_mut(&mut peer).claims = Default::default();
             }
             Standing {
                 peer,
+                news_at: summary.news_at,
                 is_local: local.is_some(),
                 is_reading,
                 is_rolling_out: summary.has_rollout && summary.peer.claims.contains(&key),
@@ -301,6 +284,7 @@ impl Index {
                 .is_some_and(|it| it.1 >= owner.marked_at());
         Peers {
             has_seen_marks,
+            news_at: overlays.departures.get(&owner.owner.namespace).copied(),
             namespace: owner.owner.namespace.clone(),
             revisions,
             others,

@@ -2,13 +2,18 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use smol_str::SmolStr;
 
 use super::{Address, Delivered};
 use crate::api::Reason;
+use crate::clock;
 use crate::controller::summary::{Step, Summary};
 use crate::controller::tracked::Tracked;
+
+/// Of a watch. After that it has been cut off and has listed again.
+const LONGEST_LAG: Duration = Duration::from_secs(3600);
 
 #[derive(Default)]
 pub struct Overlays {
@@ -16,6 +21,8 @@ pub struct Overlays {
     /// Those of them that have marked objects.
     pub owners: HashMap<Address, Arc<Summary>>,
     pub local: HashMap<Address, Arc<Tracked>>,
+    /// For each namespace, when an Overlay last ceased to be a peer.
+    pub departures: HashMap<SmolStr, SystemTime>,
     /// Those in a set with steps.
     steps: BTreeSet<(Step, Address)>,
     /// For each set of this shard, the wave that each of its Overlays is to have.
@@ -23,6 +30,14 @@ pub struct Overlays {
 }
 
 impl Overlays {
+    pub fn note_departure(&mut self, old: &Summary, new: &Summary) {
+        if old.takes_objects && !new.takes_objects {
+            let now = clock::now();
+            self.departures.retain(|_, at| now < *at + LONGEST_LAG);
+            self.departures.insert(old.peer.name.namespace.clone(), now);
+        }
+    }
+
     pub fn move_step(&mut self, address: &Address, old: &Summary, new: &Summary) {
         let entry = |it: &Summary| Some((it.step.as_deref()?.clone(), address.clone()));
         entry(old).map(|it| self.steps.remove(&it));

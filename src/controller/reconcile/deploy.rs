@@ -99,10 +99,7 @@ pub async fn converge(
     let unchanged = recorded.unchanged(&wanted, policy.last_applied.as_deref());
     let sources = outcome.reading.as_ref().and_then(|it| it.sources.as_ref());
     wanted.is_upgrade = sources.is_some_and(|it| status.was_applied_by_an_earlier_release(it));
-    let read = peers::Read {
-        revisions: summary::revisions(&job.overlay, sources.unwrap_or(&status.sources)),
-        inputs: summary::inputs(&job.tracked.owner, outcome.inputs.as_ref()),
-    };
+    let revisions = summary::revisions(&job.overlay, sources.unwrap_or(&status.sources));
     let (before, mut sent, mut observed) = (recorded.clone(), BTreeSet::new(), Observed::default());
     let (mut has_failed, mut was_approved, mut rounds) = (false, false, 0..MAX_ROUNDS);
     observed.is_staged = policy.rollout.is_some();
@@ -143,7 +140,7 @@ pub async fn converge(
             recorded = restored(job, &rules, reader).await?;
             observe::stale(&mut observed, scope, &wanted, &recorded, reader).await;
         }
-        let peers = peers::gather(job, &read, &observed.verdicts, &recorded, state).await;
+        let peers = peers::gather(job, &revisions, &observed.verdicts, &recorded, state).await;
         let times = [job.woken_at.into(), clock::now()];
         let plan = plan::plan(
             &wanted,
@@ -170,6 +167,9 @@ pub async fn converge(
         }
         let done = execute(job, &plan, scope, writer, outcome).await?;
         observed.update(&done);
+        if !done.removals.is_empty() {
+            state.seen.iter_mut().for_each(|it| it.marks = 0);
+        }
         policy.rollout = policy.rollout.take().and_then(|it| {
             if plan.proceeds {
                 plan.rollout.clone()

@@ -1,17 +1,15 @@
 //! Gathers what the rule for moves needs to know of the other Overlays.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::time::SystemTime;
+use std::collections::{BTreeMap, BTreeSet};
 
 use kube::Resource as _;
 use kube::api::ObjectMeta;
 use lamina_plan::{
-    Inventory, ObjectKey, ObjectRef, Observed, Owner, Peers, Revisions, Stale, Standing,
+    Inventory, ObjectKey, ObjectRef, Observed, Owner, Peers, Revisions, SET_OWNER, Stale, Standing,
 };
-use smol_str::SmolStr;
 
 use super::{Job, State};
-use crate::api::{Overlay, OverlaySet, Reason};
+use crate::api::{Overlay, Reason};
 use crate::clock;
 use crate::cluster::{Cluster, ObjectError, Reader, Resource, concurrently, version_of};
 use crate::controller::summary;
@@ -19,123 +17,76 @@ use crate::controller::summary;
 /// Up to so many inputs of one kind and namespace are asked for by name. Beyond, one list costs less.
 const BY_NAME: usize = 4;
 
-/// A move can be redirected to an Overlay that has been seen to be current. So before anything goes,
-/// the owner starts over, until one look finds all peers current. But busy ones would hold for ever.
-const MAX_ROUNDS: u8 = 5;
+/// After so many marks the owner takes no more notice of news, or busy peers would hold for ever.
+const MAX_MARKS: u8 = 6;
 
-/// What has been learnt in the present round.
+/// What has been learnt since the latest mark.
 #[derive(Default)]
 pub struct Seen {
     marked_at: u64,
-    round: u8,
+    /// How many it has made since it last deleted anything.
+    pub marks: u8,
+    has_seen_other_kind: bool,
     current: BTreeSet<Owner>,
     versions: BTreeMap<ObjectKey, u64>,
 }
 
-/// What the owner's own render was made from.
-pub struct Read {
-    pub revisions: Revisions,
-    pub inputs: Vec<(ObjectKey, u64)>,
-}
-
-type Marked = (ObjectRef, Option<SystemTime>);
-
 /// Call after observing: a delete then fails if the object was taken after this look at the peers.
 pub async fn gather(
     job: &Job<'_>,
-    read: &Read,
+    revisions: &Revisions,
     observed: &Observed,
     recorded: &Inventory,
     state: &mut State,
 ) -> Peers {
+    let (controller, tracked) = (job.controller, job.tracked);
     let ours = recorded
         .objects()
         .filter(|(it, _)| matches!(observed.stale.get(&it.id), Some(Stale::Ours(_))));
-    let stale = Vec::from_iter(ours.map(|(object, entry)| (object, entry.left_at)));
-    let (earlier, marked_at) = (state.seen.take(), job.tracked.marked_at());
+    let (stale, marks): (Vec<_>, Vec<_>) =
+        ours.map(|(object, entry)| (object, entry.left_at)).unzip();
     if stale.is_empty() {
+        state.seen = None;
         return Peers::default();
     }
-    let start = |round| Seen {
-        marked_at,
-        round,
-        ..Seen::default()
-    };
-    let earlier = earlier.filter(|it| it.marked_at == marked_at);
-    let mut seen = earlier.map_or_else(|| start(1), |it| *it);
-    loop {
-        let is_one_look = seen.current.is_empty() && seen.versions.is_empty();
-        let generations = job.controller.index.generations(&job.tracked.owner);
-        let mut peers = look(job, read, observed, &stale, &mut seen).await;
-        let (interval, now) = (job.overlay.spec.interval.duration(), clock::now());
-        let is_free = |(it, mark): &Marked| peers.hold(&it.id, *mark, interval, now).is_none();
-        if !stale.iter().any(is_free) {
-            state.seen = Some(Box::new(seen));
-            return peers;
-        }
-        if is_one_look || seen.round == MAX_ROUNDS {
-            peers.has_seen_marks = has_missed_nothing(job, read, &generations).await;
-            return peers;
-        }
-        seen = start(seen.round + 1);
+    let seen = state.seen.get_or_insert_default();
+    if seen.marked_at != tracked.marked_at() {
+        **seen = Seen {
+            marked_at: tracked.marked_at(),
+            marks: seen.marks.saturating_add(1),
+            ..Seen::default()
+        };
     }
-}
-
-/// The mark vouches only for the watch on the owner's kind. This asks the API server about the
-/// rest: the owner's own inputs, and the specs of the other kind, sets or Overlays, beside it.
-async fn has_missed_nothing(
-    job: &Job<'_>,
-    read: &Read,
-    generations: &HashMap<SmolStr, Option<i64>>,
-) -> bool {
-    let (reader, id) = (job.controller.cluster.own().0, job.tracked.owner.key());
-    let other_kind = Resource {
-        version: Overlay::version(&()).as_ref().into(),
-        plural: match job.overlay.spec.set {
-            Some(_) => Overlay::plural(&()).as_ref().into(),
-            None => OverlaySet::plural(&()).as_ref().into(),
-        },
-        namespaced: true,
-    };
-    let is_missed = |it: ObjectMeta| {
-        let known = generations.get(it.name.as_deref()?);
-        (known != Some(&it.generation)).then_some(())
-    };
-    let all = ("labelSelector", "");
-    let missed = reader.list((&id.group, &other_kind), &id.namespace, all, is_missed);
-    let own = Peers {
-        versions: versions(read.inputs.iter().map(|it| &it.0).collect(), &reader).await,
-        ..Peers::default()
-    };
-    (own.are_current(&read.inputs) || job.overlay.is_deleted())
-        && match missed.await {
-            Ok(missed) => missed.is_empty(),
-            // Overlays work without the CRD of sets, or the right to list them.
-            Err(error) => matches!(error.code(), 403 | 404),
-        }
-}
-
-async fn look(
-    job: &Job<'_>,
-    read: &Read,
-    observed: &Observed,
-    stale: &[Marked],
-    seen: &mut Seen,
-) -> Peers {
-    let (controller, now) = (job.controller, clock::now());
-    let mut peers = controller.index.peers(job.tracked, read.revisions.clone());
-    peers.succeeded = controller.index.succeeded(stale.iter().map(|it| &it.0.id));
-    if stale
+    // Its own inputs, too, have to be read after the mark.
+    let has_read = version_of(&job.overlay.metadata) >= seen.marked_at;
+    if has_read && marks.iter().all(Option::is_some) && !seen.has_seen_other_kind {
+        seen.has_seen_other_kind = has_seen_other_kind(job).await;
+    }
+    let (now, mut peers) = (
+        clock::now(),
+        controller.index.peers(tracked, revisions.clone()),
+    );
+    peers.has_seen_marks &= seen.has_seen_other_kind;
+    let near = peers.others.iter().filter(|it| peers.is_near(it));
+    let news_at = near.map(|it| it.news_at).fold(peers.news_at, Ord::max);
+    peers.news_at = news_at.filter(|_| seen.marks < MAX_MARKS);
+    peers.succeeded = controller.index.succeeded(stale.iter().map(|it| &it.id));
+    if marks
         .iter()
-        .all(|it| it.1.is_some_and(|at| peers.are_ripe(at, now)))
+        .all(|it| it.is_some_and(|at| peers.are_ripe(at, now)))
     {
-        let unknown = (peers.others.iter())
-            .filter(|it| peers.is_near(it) && !seen.current.contains(&it.peer.name))
+        let near = || {
+            peers
+                .others
+                .iter()
+                .filter(|it| peers.is_near(it) && !seen.current.contains(&it.peer.name))
+        };
+        let unknown = near()
             .flat_map(|it| &it.peer.inputs)
             .map(|(id, _)| id)
             .filter(|id| !seen.versions.contains_key(id));
-        let found = versions(unknown.collect(), &controller.cluster.own().0).await;
-        seen.versions.extend(found);
+        let read = versions(unknown.collect(), &controller.cluster.own().0).await;
+        seen.versions.extend(read);
         peers.versions.clone_from(&seen.versions);
         let current = peers
             .others
@@ -152,8 +103,7 @@ async fn look(
     for other in &mut peers.others {
         other.was_current = seen.current.contains(&other.peer.name);
         other.is_leaving = leaving.contains(&other.peer.name.key());
-        let objects = stale.iter().map(|it| &it.0);
-        let claimed = Vec::from_iter(objects.filter(|it| other.peer.claims.contains(&it.id)));
+        let claimed = Vec::from_iter(stale.iter().filter(|it| other.peer.claims.contains(&it.id)));
         if claimed.is_empty() {
             continue;
         }
@@ -166,6 +116,36 @@ async fn look(
         }
     }
     peers
+}
+
+/// A mark vouches only for the watch on the owner's kind. This checks that on sets for an Overlay,
+/// or that on Overlays for a set, within its namespace.
+async fn has_seen_other_kind(job: &Job<'_>) -> bool {
+    let (controller, namespace) = (job.controller, &job.tracked.owner.namespace);
+    let prefix = match job.overlay.spec.set {
+        Some(_) => "",
+        None => SET_OWNER,
+    };
+    let owner = |name: &str| Owner::new(namespace, &format!("{prefix}{name}"));
+    let id = owner("").key();
+    let resource = Resource {
+        version: Overlay::version(&()).as_ref().into(),
+        plural: id.plural().into(),
+        namespaced: true,
+    };
+    let is_missed = |it: ObjectMeta| {
+        let known = controller.index.summary(&owner(it.name.as_deref()?));
+        (known.and_then(|it| it.generation) < it.generation).then_some(())
+    };
+    let (reader, all) = (controller.cluster.own().0, ("labelSelector", ""));
+    match reader
+        .list((&id.group, &resource), namespace, all, is_missed)
+        .await
+    {
+        Ok(missed) => missed.is_empty(),
+        // Overlays work without the CRD of sets, or the right to list them.
+        Err(error) => matches!(error.code(), 403 | 404),
+    }
 }
 
 /// Notes the claims that the peer's account could not act on. In doubt, a claim counts.

@@ -43,6 +43,10 @@ struct Flags {
 
 static DEFAULTS: LazyLock<Options> = LazyLock::new(|| Flags::parse_from(["lamina"]).options);
 
+/// The program's own, which takes a sixth off each history.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 struct History {
     verdict: Result<(), Breach>,
     world: Arc<Mutex<World>>,
@@ -153,6 +157,10 @@ fn histories_that_take_a_rare_turn_do_no_harm() {
         (595, "an object moves back"),
         (988, "an object moves to a set's later step"),
         (1180, "an object moves to a set's new Overlay"),
+        (5229, "a protected object moves and loses a key"),
+        (5865, "an object is made and deleted during a list"),
+        (6784, "a set's watch is ahead of that on Overlays"),
+        (6879, "the new owner is deleted, and a third takes over"),
     ];
     on_threads(1, || {
         for (seed, turn) in rare {

@@ -35,7 +35,7 @@ type Fields = BTreeMap<Path, Value>;
 
 #[derive(Clone, Default, PartialEq)]
 struct Managed {
-    time: String,
+    time: Option<String>,
     paths: BTreeSet<Path>,
 }
 
@@ -81,6 +81,17 @@ impl Object {
         self.content["metadata"]["annotations"][key].as_str()
     }
 
+    /// Its keys and values, but for those that only this manager holds.
+    pub fn data_without(&self, manager: &str) -> Value {
+        let mut fields = flatten(&self.content);
+        let held = |path: &Path| {
+            let mut holders = self.managers.iter().filter(|it| it.1.paths.contains(path));
+            holders.next().is_some_and(|it| it.0.0 == manager) && holders.next().is_none()
+        };
+        fields.retain(|path, _| !held(path));
+        nest(fields)["data"].take()
+    }
+
     pub fn has_finalizers(&self) -> bool {
         !self.content["metadata"]["finalizers"][0].is_null()
     }
@@ -112,7 +123,10 @@ impl Object {
         fields.extend(wanted);
         let content = nest(fields);
         if content != self.content || paths != entry.paths {
-            entry = Managed { time: now(), paths };
+            entry = Managed {
+                time: Some(now()),
+                paths,
+            };
         }
         others.insert(ours, entry);
         others.retain(|_, it| !it.paths.is_empty());
@@ -133,7 +147,7 @@ impl Object {
         }
         for (path, _) in new.iter().filter(|it| old.get(it.0) != Some(it.1)) {
             let ours = self.managers.entry((manager.into(), false)).or_default();
-            ours.time = now();
+            ours.time = Some(now());
             ours.paths.insert(path.clone());
         }
         self.managers.retain(|_, it| !it.paths.is_empty());
@@ -190,7 +204,7 @@ fn read_entry(entry: &Value) -> ((String, bool), Managed) {
             .collect::<Option<Path>>()
     };
     let paths = found.into_keys().filter_map(unmarked).collect();
-    let time = text("time");
+    let time = entry["time"].as_str().map(Into::into);
     (
         (text("manager"), text("operation") == "Apply"),
         Managed { time, paths },

@@ -73,7 +73,10 @@ pub fn judge_end(store: &Store, people: &People) -> Result<(), Breach> {
     for app in people.living() {
         for (name, item) in &app.items {
             let is_in_place = store.get(CONFIG_MAP, name).is_some_and(|it| {
-                it.content["data"] == item.data()
+                // What is released on its way is adopted, and adopting removes no key.
+                let is_adopted =
+                    people.keepable.contains(name) && it.data_without("lamina-kept") == item.data();
+                (it.content["data"] == item.data() || is_adopted)
                     && it.label(NAME_LABEL) == Some(app.name.as_str())
                     && it.label(LEAVING_LABEL).is_none()
             });

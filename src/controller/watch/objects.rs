@@ -5,6 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::pin::pin;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use futures::StreamExt;
 use kube::ResourceExt;
@@ -14,7 +15,8 @@ use lamina_plan::{LEAVING_LABEL, NAME_LABEL, NAMESPACE_LABEL, ObjectKey, overlay
 
 use super::{Kind, MetadataApi, Pause, explain};
 use crate::api::Drift;
-use crate::apply::Noticed;
+use crate::apply::{Cache, Noticed};
+use crate::clock;
 use crate::controller::Controller;
 use crate::controller::index::{Address, Subscription};
 use crate::controller::queue::Trigger;
@@ -22,6 +24,8 @@ use crate::controller::tracked::Tracked;
 
 /// managedFields take several times their size once parsed.
 const PAGE: u32 = 50;
+/// An object that was made after a list began shows on the watch within this, or may be gone again.
+const ECHO: Duration = Duration::from_secs(2);
 
 /// Returns when the kind's version is no longer served.
 pub async fn watch(
@@ -37,14 +41,28 @@ pub async fn watch(
     let mut unlisted = HashMap::new();
     // Whom each object's labels last named, by a hash of its key, to save memory.
     let (mut holders, hasher) = (HashMap::<u64, Weak<Tracked>>::new(), RandomState::new());
-    while let Some(event) = events.next().await {
+    // Those that were written during the list, and that it did not show.
+    let (mut awaited, mut listed_at) = (HashMap::new(), clock::instant());
+    loop {
+        let event = tokio::select! {
+            biased;
+            event = events.next() => event,
+            () = clock::sleep_until(listed_at + ECHO), if !awaited.is_empty() => {
+                miss(&mut awaited);
+                continue;
+            }
+        };
+        let Some(event) = event else {
+            return "the watch ended".into();
+        };
         match event {
             Ok(Event::Init) => {
                 holders.clear();
-                unlisted = remembered(controller, kind);
+                unlisted = remembered(controller, kind, Cache::objects);
             }
             Ok(Event::InitApply(object) | Event::Apply(object)) => {
                 let key = kind.key(&object);
+                awaited.remove(&key);
                 let holder = labelled(&object.metadata).and_then(|it| find(controller, kind, it));
                 let former = match &holder {
                     Some(holder) => holders.insert(hasher.hash_one(&key), Arc::downgrade(holder)),
@@ -77,9 +95,13 @@ pub async fn watch(
                 pause.reset();
             }
             Ok(Event::InitDone) => {
-                for (key, tracked) in std::mem::take(&mut unlisted) {
-                    react(&tracked, tracked.cache.observe_deleted(&key, None));
-                }
+                awaited = remembered(controller, kind, Cache::possible_objects);
+                listed_at = clock::instant();
+                awaited.retain(|key, _| {
+                    !holders.contains_key(&hasher.hash_one(key)) && !unlisted.contains_key(key)
+                });
+                awaited.shrink_to_fit();
+                miss(&mut unlisted);
                 kind.has_listed();
             }
             Ok(Event::Delete(object)) => {
@@ -111,11 +133,20 @@ pub async fn watch(
             },
         }
     }
-    "the watch ended".into()
+}
+
+fn miss(objects: &mut HashMap<ObjectKey, Arc<Tracked>>) {
+    for (key, tracked) in std::mem::take(objects) {
+        react(&tracked, tracked.cache.observe_deleted(&key, None));
+    }
 }
 
 /// The objects that a list must show. One that it does not show was deleted while no watch ran.
-fn remembered(controller: &Controller, kind: &Kind) -> HashMap<ObjectKey, Arc<Tracked>> {
+fn remembered(
+    controller: &Controller,
+    kind: &Kind,
+    objects_of: fn(&Cache) -> Vec<ObjectKey>,
+) -> HashMap<ObjectKey, Arc<Tracked>> {
     let only = kind.only_namespace(controller);
     let watched = |key: &ObjectKey| kind.of(key) && only.is_none_or(|it| key.namespace == it);
     let mut objects = HashMap::new();
@@ -125,7 +156,7 @@ fn remembered(controller: &Controller, kind: &Kind) -> HashMap<ObjectKey, Arc<Tr
         .iter()
         .filter(|it| kind.target.holds(it))
     {
-        let keys = tracked.cache.objects().into_iter().filter(watched);
+        let keys = objects_of(&tracked.cache).into_iter().filter(watched);
         objects.extend(keys.map(|key| (key, tracked.clone())));
     }
     objects

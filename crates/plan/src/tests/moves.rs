@@ -41,6 +41,18 @@ fn nothing_is_judged_before_the_mark_is_seen() {
 }
 
 #[test]
+fn news_of_a_peer_brings_a_new_mark() {
+    let news = |seconds| case().with(|it| it.peers.news_at = Some(after(seconds)));
+    let marked = news(1).plan().inventory.0[&key("x")].left_at;
+    assert_eq!(marked, Some(after(2)));
+    check([
+        ("before the mark", news(0), GOES),
+        ("after it", news(1), "wait until 3s"),
+        ("with nothing to delete", news(1).claimed("x"), "offer x"),
+    ]);
+}
+
+#[test]
 fn a_peer_that_is_behind_holds_the_object() {
     let behind = || case().beside(|peer, _| peer.revisions = at(Some("c1")));
     let unread_for = |seconds, is_broken| {
