@@ -70,6 +70,24 @@ fn an_object_that_the_new_owner_drops_before_taking_it_is_pruned_by_the_old() {
 }
 
 #[test]
+fn a_neighbour_that_never_rests_only_delays_a_deletion() {
+    let t = Test::new("move-busy");
+    install(&t);
+    let edits = std::cell::Cell::new(0);
+    let edit = || {
+        let text = config_map("own", &format!("v{}", edits.replace(edits.get() + 1)));
+        t.overlay("busy", inline(text, json!({})));
+        t.wait_ready("busy");
+    };
+    edit();
+    give_up(&t);
+    t.wait_until("the object to go", || {
+        edit();
+        t.try_get("configmap/moved").is_none().then_some(())
+    });
+}
+
+#[test]
 fn the_old_owner_can_take_an_offer_back() {
     for drift in ["Correct", "Report"] {
         let t = Test::new("move-undone");
