@@ -11,7 +11,8 @@
 //! Objects are named as for kubectl: `kind/name` in the test's namespace, or `kind/namespace/name`.
 //! The kind may be a plural or a short name, with `.group` after it where that is needed.
 //!
-//! `LAMINA_E2E_KEEP=1` keeps the servers' logs, and prints where.
+//! `LAMINA_E2E_KEEP=1` keeps the servers' logs, and prints where. `LAMINA_E2E_BINARY` gives the
+//! absolute path of another build to test.
 
 mod api;
 mod chart;

@@ -68,7 +68,8 @@ pub fn project_file(path: &str) -> PathBuf {
 #[track_caller]
 pub fn tool(name: &str) -> Command {
     if name == "lamina" {
-        return Command::new(env!("CARGO_BIN_EXE_lamina"));
+        let other = std::env::var_os("LAMINA_E2E_BINARY");
+        return Command::new(other.unwrap_or(env!("CARGO_BIN_EXE_lamina").into()));
     }
     let assets = std::env::var_os("KUBEBUILDER_ASSETS").map(PathBuf::from);
     let path = std::env::var_os("PATH").unwrap_or_default();
