@@ -56,7 +56,9 @@ def type_of(field: Schema) -> str:
         return f"map of {type_of(values)}"
     if field.get("x-kubernetes-int-or-string"):
         return "integer or string"
-    return str(field.get("type", "any"))
+    words = {"minimum": "from", "maximum": "up to"}
+    bounds = [f"{word} {field[key]:,.0f}" for key, word in words.items() if key in field]
+    return " ".join([field.get("type", "any"), *bounds])
 
 
 def default_of(name: str, parent: Schema) -> str:
