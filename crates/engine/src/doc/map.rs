@@ -38,17 +38,26 @@ impl Map {
     /// Past this many keys, work that looks up every key builds an index first.
     pub const SCAN_LIMIT: usize = 16;
 
+    /// Most keys that are asked for are constants, which once inlined are compared with no call.
+    #[inline(always)]
     pub(super) fn position(&self, key: &str) -> Option<usize> {
+        #[cold]
+        fn look_up(positions: &Positions, key: &str) -> Option<usize> {
+            positions.get(key).copied()
+        }
         match &self.positions {
-            Some(positions) => positions.get(key).copied(),
+            Some(positions) => look_up(positions, key),
             None => self.entries.iter().position(|entry| entry.key == key),
         }
     }
 
     fn index_if_large(&mut self) {
-        if self.positions.is_none() && self.len() >= INDEXED_FROM {
-            let keys = self.entries.iter().map(|entry| entry.key.clone());
-            self.positions = Some(Box::new(keys.zip(0..).collect()));
+        #[cold]
+        fn index(entries: &[Entry]) -> Box<Positions> {
+            Box::new(entries.iter().map(|it| it.key.clone()).zip(0..).collect())
+        }
+        if self.len() >= INDEXED_FROM && self.positions.is_none() {
+            self.positions = Some(index(&self.entries));
         }
     }
 
@@ -62,10 +71,12 @@ impl Map {
         &mut self.entries[position].node
     }
 
+    #[inline(always)]
     pub fn entry(&self, key: &str) -> Option<&Entry> {
         self.entries.get(self.position(key)?)
     }
 
+    #[inline(always)]
     pub fn get(&self, key: &str) -> Option<&Node> {
         self.entry(key).map(|entry| &entry.node)
     }
@@ -166,18 +177,24 @@ impl<'a> IntoIterator for &'a Map {
 }
 
 /// The keys must differ.
-impl FromIterator<Entry> for Map {
-    fn from_iter<I: IntoIterator<Item = Entry>>(entries: I) -> Self {
+impl From<Vec<Entry>> for Map {
+    fn from(entries: Vec<Entry>) -> Self {
         Self {
-            entries: entries.into_iter().collect(),
+            entries,
             positions: None,
         }
     }
 }
 
+impl FromIterator<Entry> for Map {
+    fn from_iter<I: IntoIterator<Item = Entry>>(entries: I) -> Self {
+        Vec::from_iter(entries).into()
+    }
+}
+
 impl Clone for Map {
     fn clone(&self) -> Self {
-        self.entries.iter().cloned().collect()
+        self.entries.clone().into()
     }
 }
 

@@ -14,6 +14,7 @@ mod report;
 mod secrets;
 mod session;
 mod source;
+mod text;
 mod wording;
 
 pub use conflict::{Conflict, Reason, Severity};
@@ -28,6 +29,6 @@ pub use path::{FieldPath, Segment, pointer_steps};
 pub use report::Report;
 pub use secrets::Secrets;
 pub use session::{Dropped, Session};
-pub(crate) use source::lines;
 pub use source::{Origin, Position, SourceId, SourceMap};
+pub(crate) use text::{cut, lines, words};
 pub use wording::{alternatives, counted, did_you_mean, few, few_names, nearest};

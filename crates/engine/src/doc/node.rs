@@ -134,6 +134,7 @@ impl Node {
         !self.items().is_empty() || !self.entries().is_empty()
     }
 
+    #[inline]
     pub fn get(&self, key: &str) -> Option<&Node> {
         self.as_map()?.get(key)
     }
@@ -150,6 +151,7 @@ impl Node {
         Some(self.as_map_mut()?.value_mut(position))
     }
 
+    #[inline]
     pub fn at(&self, keys: &[&str]) -> Option<&Node> {
         keys.iter().try_fold(self, |node, key| node.get(key))
     }
@@ -159,6 +161,7 @@ impl Node {
         keys.iter().try_fold(self, |node, key| node.get_mut(key))
     }
 
+    #[inline]
     pub fn str_at(&self, keys: &[&str]) -> Option<&str> {
         self.at(keys)?.as_str()
     }
@@ -172,10 +175,11 @@ impl Node {
         let Some((key, rest)) = keys.split_first() else {
             return Some(map);
         };
-        if map.get(key).is_none() {
+        let position = map.position(key).unwrap_or_else(|| {
             map.insert(*key, Self::new(Value::Null, origin));
-        }
-        map.get_mut(key)?.ensure_map(rest, origin)
+            map.len() - 1
+        });
+        map.value_mut(position).ensure_map(rest, origin)
     }
 
     /// A string, number or boolean as text.
@@ -186,6 +190,14 @@ impl Node {
             Value::Int(number) => Some(Cow::Owned(number.to_string())),
             Value::Float(number) => Some(Cow::Owned(float_text(*number))),
             Value::Null | Value::Seq(_) | Value::Map(_) => None,
+        }
+    }
+
+    /// As [`Self::scalar_text`], to keep. A string is shared, not copied.
+    pub fn to_text(&self) -> Option<Text> {
+        match &self.value {
+            Value::Str(text) => Some(text.clone()),
+            _ => self.scalar_text().map(Text::new),
         }
     }
 

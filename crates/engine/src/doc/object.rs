@@ -15,15 +15,13 @@ pub struct ObjectId {
 
 impl ObjectId {
     pub fn of(object: &Node) -> Self {
-        let text = |keys: &[&str]| {
-            let found = object.at(keys).and_then(Node::scalar_text);
-            found.map(Text::new).unwrap_or_default()
-        };
+        let text = |node: Option<&Node>| node.and_then(Node::to_text).unwrap_or_default();
+        let metadata = object.get("metadata");
         Self {
-            api_version: text(&["apiVersion"]),
-            kind: text(&["kind"]),
-            namespace: text(&["metadata", "namespace"]),
-            name: text(&["metadata", "name"]),
+            api_version: text(object.get("apiVersion")),
+            kind: text(object.get("kind")),
+            namespace: text(metadata.and_then(|it| it.get("namespace"))),
+            name: text(metadata.and_then(|it| it.get("name"))),
         }
     }
 
@@ -53,11 +51,7 @@ impl fmt::Display for ObjectId {
 
 /// The group, which is empty for the core API, and the version.
 pub fn split_api_version(api_version: &str) -> (&str, &str) {
-    // On so short a text, `split_once` spends longer in setting up than in searching.
-    match api_version.bytes().position(|it| it == b'/') {
-        Some(slash) => (&api_version[..slash], &api_version[slash + 1..]),
-        None => ("", api_version),
-    }
+    super::cut(api_version, b'/').unwrap_or(("", api_version))
 }
 
 /// Where an object is marked as input for other steps, and no part of the output.

@@ -102,7 +102,8 @@ impl SourceMap {
     pub fn add(&mut self, name: impl Into<Text>, text: impl Into<Arc<String>>) -> SourceId {
         let mut name = name.into();
         // Reports print it, and a file's name must not steer a terminal.
-        if name.contains(char::is_control) {
+        let is_plain = name.bytes().fold(true, |all, it| all & (b' '..=b'~').contains(&it));
+        if !is_plain {
             name = name.replace(char::is_control, "\u{fffd}").into();
         }
         self.push(Source {
@@ -244,15 +245,4 @@ impl SourceMap {
         self.sources.push(source);
         SourceId(self.sources.len() as u32)
     }
-}
-
-/// The lines of a text, each without its line feed. `str::lines` takes several times as long.
-pub fn lines(mut text: &str) -> impl Iterator<Item = &str> {
-    std::iter::from_fn(move || {
-        (!text.is_empty()).then_some(())?;
-        let end = memchr::memchr(b'\n', text.as_bytes()).unwrap_or(text.len());
-        let line = &text[..end];
-        text = text.get(end + 1..).unwrap_or_default();
-        Some(line)
-    })
 }
