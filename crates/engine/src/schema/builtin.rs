@@ -1,24 +1,28 @@
 //! Kubernetes' own kinds, from the table that `scripts/generate_schemas.py` writes and describes.
 //! A type is built when a render first meets it, so starting costs nothing.
 
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::cmp::Ordering;
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use rustc_hash::FxHashMap;
 
+use super::fields::Fields;
 use super::types::{Field, List, Scalar, Type};
-use crate::doc::{Node, Origin, Text, lines, split_api_version};
+use crate::doc::{Node, Origin, Text, cut, lines, split_api_version, words};
 use crate::yaml;
 
-static TABLE: LazyLock<Table> = LazyLock::new(|| Table::index(include_str!("builtin.txt")));
+static TABLE: LazyLock<Table> = LazyLock::new(|| Table::read(include_str!("builtin.txt")));
 
-#[derive(Default)]
 struct Table {
-    /// By kind, newest version first.
-    kinds: FxHashMap<&'static str, Vec<Served>>,
-    types: FxHashMap<&'static str, (&'static str, OnceLock<Type>)>,
+    /// Of each kind, the newest version first.
+    kinds: Vec<Served>,
+    /// A line for each type, sorted.
+    types: &'static str,
+    built: Mutex<FxHashMap<&'static str, Type>>,
 }
 
 struct Served {
+    kind: &'static str,
     api_version: &'static str,
     cluster_scoped: bool,
     type_name: &'static str,
@@ -53,84 +57,99 @@ pub(super) fn object_meta() -> Type {
 }
 
 fn served(api_version: &str, kind: &str) -> Option<&'static Served> {
-    let versions = TABLE.kinds.get(kind)?;
+    let versions = || TABLE.kinds.iter().filter(|it| it.kind == kind);
     let group = split_api_version(api_version).0;
     // `extensions` was the first home of kinds that are now in `apps` and `networking.k8s.io`.
     let same_group = |served: &&Served| {
         group == "extensions" || split_api_version(served.api_version).0 == group
     };
-    versions
-        .iter()
+    versions()
         .find(|served| served.api_version == api_version)
-        .or_else(|| versions.iter().find(same_group))
+        .or_else(|| versions().find(same_group))
 }
 
 /// Each apiVersion and kind, in no order.
 pub fn kinds() -> impl Iterator<Item = (&'static str, &'static str)> {
-    let kinds = TABLE.kinds.iter();
-    kinds.flat_map(|(kind, versions)| versions.iter().map(|it| (it.api_version, *kind)))
+    TABLE.kinds.iter().map(|it| (it.api_version, it.kind))
 }
 
 impl Table {
-    fn index(text: &'static str) -> Self {
-        let mut table = Self::default();
-        table.types.reserve(512);
-        for (head, rest) in lines(text).filter_map(|line| line.split_once(' ')) {
-            match (head, rest.split_once(' ')) {
-                ("#", _) => {}
-                ("cluster" | "namespaced", Some((kind, rest))) => {
-                    let (api_version, type_name) = rest.split_once(' ').unwrap_or_default();
-                    let served = Served {
-                        api_version,
-                        cluster_scoped: head == "cluster",
-                        type_name,
-                    };
-                    table.kinds.entry(kind).or_default().push(served);
-                }
-                _ => drop(table.types.insert(head, (rest, OnceLock::new()))),
+    fn read(mut text: &'static str) -> Self {
+        let mut kinds = Vec::new();
+        for line in lines(text) {
+            let mut words = words(line);
+            let mut word = || words.next().unwrap_or_default();
+            match word() {
+                "#" => {}
+                scope @ ("cluster" | "namespaced") => kinds.push(Served {
+                    cluster_scoped: scope == "cluster",
+                    kind: word(),
+                    api_version: word(),
+                    type_name: word(),
+                }),
+                _ => break,
             }
+            text = text.get(line.len() + 1..).unwrap_or_default();
         }
-        table
+        Self {
+            kinds,
+            types: text,
+            built: Mutex::default(),
+        }
+    }
+
+    /// A type's name and its fields, found by bisection.
+    fn line(&self, name: &str) -> Option<(&'static str, &'static str)> {
+        let mut rest = self.types;
+        while !rest.is_empty() {
+            let before = &rest.as_bytes()[..rest.len() / 2];
+            let start = memchr::memrchr(b'\n', before).map_or(0, |end| end + 1);
+            let line = lines(&rest[start..]).next()?;
+            let (head, fields) = cut(line, b' ')?;
+            rest = match name.cmp(head) {
+                Ordering::Less => &rest[..start],
+                Ordering::Equal => return Some((head, fields)),
+                Ordering::Greater => rest.get(start + line.len() + 1..)?,
+            };
+        }
+        None
     }
 }
 
-fn named(name: &str) -> Type {
-    let Some((fields, built)) = TABLE.types.get(name) else {
-        return Type::Any;
-    };
+fn named(name: &'static str) -> Type {
     let short_name = name.rsplit('.').next().unwrap_or(name);
-    built
-        .get_or_init(|| {
-            Type::object(
-                short_name,
-                fields.split(' ').filter_map(field).collect(),
-                None,
-            )
-        })
-        .clone()
+    let mut built = TABLE.built.lock().unwrap_or_else(PoisonError::into_inner);
+    let new = || Type::object(short_name, Fields::of_builtin(name), None);
+    built.entry(name).or_insert_with(new).clone()
 }
 
-fn field(text: &str) -> Option<Field> {
-    let (name, rest) = text.split_once(':')?;
-    let (value, default) = rest
-        .split_once('=')
-        .map_or((rest, None), |(value, default)| (value, Some(default)));
+pub(super) fn fields(type_name: &str) -> Vec<Field> {
+    let (_, fields) = TABLE.line(type_name).unwrap_or_default();
+    let mut found = Vec::with_capacity(memchr::memchr_iter(b':', fields.as_bytes()).count());
+    found.extend(words(fields).filter_map(field));
+    found
+}
+
+fn field(text: &'static str) -> Option<Field> {
+    let (name, rest) = cut(text, b':')?;
+    let (value, default) =
+        cut(rest, b'=').map_or((rest, None), |(value, default)| (value, Some(default)));
     let default = default
         .and_then(yaml::resolve_plain)
         .map(|value| Node::new(value, Origin::NONE));
     Some(Field {
-        name: name.into(),
+        name: Text::new_static(name),
         value: parse_type(value),
         default,
         nullable: false,
     })
 }
 
-fn parse_type(text: &str) -> Type {
+fn parse_type(text: &'static str) -> Type {
     if let Some(values) = text.strip_prefix("{}") {
         return Type::object("", Vec::new(), Some(parse_type(values)));
     }
-    if let Some((inside, item)) = text.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
+    if let Some((inside, item)) = text.strip_prefix('[').and_then(|rest| cut(rest, b']')) {
         let identity = inside.trim_start_matches('+');
         let keys = identity
             .split(',')
@@ -151,6 +170,7 @@ fn parse_type(text: &str) -> Type {
         "i" => Type::Scalar(Scalar::Integer),
         "n" => Type::Scalar(Scalar::Number),
         "ns" => Type::Scalar(Scalar::NumberOrString),
+        "?" => Type::Any,
         name => named(name),
     }
 }
@@ -161,9 +181,30 @@ pub(super) fn by_openapi_name(name: &str) -> Type {
         .rmatch_indices('.')
         .nth(2)
         .map_or(0, |(dot, _)| dot + 1);
-    if name.starts_with("io.k8s.") {
-        named(&name[start..])
-    } else {
-        Type::Any
+    let line = TABLE.line(&name[start..]).filter(|_| name.starts_with("io.k8s."));
+    line.map_or(Type::Any, |(name, _)| named(name))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_type_is_found_and_has_all_its_fields() {
+        fn check(shape: &Type) {
+            shape.as_list().inspect(|list| check(&list.item));
+            if let Some(object) = shape.as_object() {
+                assert!(!object.fields.is_empty() || object.others.is_some(), "{object:?}");
+                object.fields.iter().for_each(|it| check(&it.value));
+                object.others.iter().for_each(check);
+            }
+        }
+        for line in lines(TABLE.types) {
+            let name = words(line).next().unwrap();
+            let shape = by_openapi_name(&format!("io.k8s.api.{name}"));
+            assert_eq!(shape.as_object().unwrap().fields.len(), words(line).count() - 1);
+            check(&shape);
+        }
+        assert_eq!(by_openapi_name("io.k8s.api.core.v1.Absent"), Type::Any);
     }
 }

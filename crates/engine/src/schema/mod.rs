@@ -2,6 +2,7 @@
 
 mod builtin;
 mod catalog;
+mod fields;
 mod openapi;
 mod pool;
 mod settings;

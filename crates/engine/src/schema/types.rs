@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::fields::Fields;
 use crate::doc::{FieldPath, Node, Segment, Text, Value};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -34,12 +35,11 @@ pub struct List {
     pub has_merge_strategy: bool,
 }
 
-#[derive(Debug, Default, PartialEq)]
+#[derive(Debug, PartialEq)]
 pub struct Object {
     /// Such as `EnvVar`, for Kubernetes' own types; else empty.
     pub name: Text,
-    /// Sorted by name.
-    pub fields: Vec<Field>,
+    pub fields: Fields,
     /// The type of every other field, if there may be others.
     pub others: Option<Type>,
 }
@@ -56,11 +56,10 @@ pub struct Field {
 impl Type {
     pub const ANY: &'static Self = &Self::Any;
 
-    pub(super) fn object(name: &str, mut fields: Vec<Field>, others: Option<Type>) -> Self {
-        fields.sort_by(|left, right| left.name.cmp(&right.name));
+    pub(super) fn object(name: &str, fields: impl Into<Fields>, others: Option<Type>) -> Self {
         Self::Object(Arc::new(Object {
             name: name.into(),
-            fields,
+            fields: fields.into(),
             others,
         }))
     }
@@ -133,11 +132,7 @@ impl Type {
 
 impl Object {
     pub fn declared(&self, name: &str) -> Option<&Field> {
-        let position = self
-            .fields
-            .binary_search_by(|field| field.name.as_str().cmp(name))
-            .ok()?;
-        self.fields.get(position)
+        self.fields.named(name)
     }
 
     /// `None` if there is no such field.

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use crate::doc::lines;
+use crate::doc::{cut, lines, words};
 use crate::kustomize::id::Gvk;
 use crate::kustomize::rules::{Form, Reference};
 use crate::kustomize::tables;
@@ -13,7 +13,7 @@ static TABLE: LazyLock<Vec<[Vec<&str>; 2]>> = LazyLock::new(|| {
     for line in lines(include_str!("fields.txt")).filter(|it| !it.starts_with('#')) {
         match (line.strip_prefix("  "), table.last_mut()) {
             (Some(row), Some([_, rows])) => rows.push(row),
-            _ => table.push([line.split(' ').collect(), Vec::new()]),
+            _ => table.push([words(line).collect(), Vec::new()]),
         }
     }
     table
@@ -27,7 +27,7 @@ pub fn references(from: &Gvk, is_wanted: &dyn Fn(&Gvk) -> bool) -> Vec<Reference
         .filter(|[kinds, _]| kinds.iter().any(is_listed));
     let mut found = Vec::new();
     for row in listed.flat_map(|[_, rows]| rows) {
-        let mut words = row.split(' ');
+        let mut words = words(row);
         let (Some(form), Some(target)) = (words.next(), words.next().map(kind)) else {
             continue;
         };
@@ -62,22 +62,22 @@ pub fn references(from: &Gvk, is_wanted: &dyn Fn(&Gvk) -> bool) -> Vec<Reference
 /// The references of a part that stands at `path`.
 pub fn below(path: &str, part: &[Reference]) -> Vec<Reference> {
     let moved = |reference: &Reference| Reference {
-        field: tables::spec(Gvk::default(), &format!("{path}/{}", reference.field.path)),
+        field: tables::spec(Gvk::default(), &[path, "/", &reference.field.path].concat()),
         ..reference.clone()
     };
     part.iter().map(moved).collect()
 }
 
 fn kind(word: &'static str) -> Gvk {
-    let (kind, group) = word.split_once('.').unwrap_or((word, ""));
+    let (kind, group) = cut(word, b'.').unwrap_or((word, ""));
     Gvk::fixed(group, "", kind.trim_start_matches('*'))
 }
 
 /// `a/{b,c}` is `a/b` and `a/c`.
 fn alternatives(path: &str) -> Vec<String> {
-    let parts = path.split_once('{');
+    let parts = cut(path, b'{');
     let Some((before, (choices, after))) =
-        parts.and_then(|(before, rest)| Some((before, rest.split_once('}')?)))
+        parts.and_then(|(before, rest)| Some((before, cut(rest, b'}')?)))
     else {
         return vec![path.to_owned()];
     };
@@ -100,7 +100,7 @@ mod tests {
         if let Some(list) = shape.as_list() {
             return naming_fields(&list.item, path, found);
         }
-        let fields = shape.as_object().into_iter().flat_map(|it| &it.fields);
+        let fields = shape.as_object().into_iter().flat_map(|it| &*it.fields);
         for field in fields.filter(|it| !matches!(&*it.name, "status" | "metadata")) {
             let path = format!("{path}/{}", field.name);
             let object = field.value.as_object().or(field.value.item().as_object());
