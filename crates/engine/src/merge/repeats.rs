@@ -80,15 +80,10 @@ pub(super) fn refuse(
             .collect()
     };
     let name_places = |item: &Node| Vec::from_iter(item.get("name").map(|name| name.origin));
-    let name = |item: &Node| {
-        item.str_at(&["name"])
-            .filter(|name| !name.is_empty())
-            .map(str::to_owned)
-    };
     let by_key = repeated_keys(items, identity)
         .into_iter()
         .map(|pair| (Shared::Key, pair));
-    let by_name = repeats(if identity.is_ports { items } else { &[] }, name)
+    let by_name = repeated_names(items, identity)
         .into_iter()
         .filter(|(first, again)| identity.of(&items[*first]) != identity.of(&items[*again]));
     let mut is_distinct = true;
@@ -142,6 +137,16 @@ pub(super) fn refuse(
     is_distinct
 }
 
+/// Unless this holds, neither [`collapse`] nor [`refuse`] finds anything.
+pub(super) fn may_occur(items: &[Node], identity: &Identity) -> bool {
+    !repeated_keys(items, identity).is_empty() || !repeated_names(items, identity).is_empty()
+}
+
+fn repeated_names(items: &[Node], identity: &Identity) -> Vec<(usize, usize)> {
+    let ports = if identity.is_ports { items } else { &[] };
+    repeats(ports, |it| it.str_at(&["name"]).filter(|it| !it.is_empty()))
+}
+
 fn repeated_keys(items: &[Node], identity: &Identity) -> Vec<(usize, usize)> {
     if items.len() < 2 || identity.distinct_hashes(items.iter()).is_some() {
         return Vec::new();
@@ -150,9 +155,9 @@ fn repeated_keys(items: &[Node], identity: &Identity) -> Vec<(usize, usize)> {
 }
 
 /// The position of each element whose key came earlier, after that of the first with the key.
-fn repeats<K: Eq + std::hash::Hash>(
-    items: &[Node],
-    key: impl Fn(&Node) -> Option<K>,
+fn repeats<'a, K: Eq + std::hash::Hash>(
+    items: &'a [Node],
+    key: impl Fn(&'a Node) -> Option<K>,
 ) -> Vec<(usize, usize)> {
     if items.len() < 2 {
         return Vec::new();

@@ -1,14 +1,14 @@
 //! A patch that misspells a container's name adds a container.
 
-use super::Finisher;
+use super::{Finisher, Step};
 use crate::doc::{Conflict, Node, Reason, nearest};
-use crate::merge::list::Identity;
+use crate::schema::Type;
 
 /// For how many containers of one list the name that was meant is sought. Each costs a look at all.
 const MOST_SEARCHES: usize = 10;
 
-impl Finisher<'_> {
-    pub(super) fn check_containers(&mut self, containers: &[Node], identity: &Identity) {
+impl<'a> Finisher<'a> {
+    pub(super) fn check_containers(&mut self, containers: &'a [Node], shape: &'a Type) {
         let mut searches = 0..MOST_SEARCHES;
         for container in containers {
             let Some(name) = name(container).filter(|_| self.is_patch(container.origin)) else {
@@ -46,9 +46,10 @@ impl Finisher<'_> {
                 format!("the base has no container `{name}`, so the patch adds one, {how}");
             let conflict = Conflict::warning(Reason::NoMatch, container.origin, message);
             let base = meant.map(|it| it.origin).unwrap_or_default();
-            self.walk.path.push(identity.segment(container, 0));
+            self.trail.push(Step::Element(0, container, shape));
+            self.locate();
             self.walk.report(conflict.against(base).with_hint(hint));
-            self.walk.path.pop();
+            self.trail.pop();
         }
     }
 }

@@ -12,7 +12,7 @@ use super::list::Identity;
 use super::repeats::{self, Shared};
 use super::value::mismatch;
 use super::walk::Walk;
-use crate::doc::{Entry, Node, Origin, Segment, Session, Value};
+use crate::doc::{Entry, Node, Origin, Segment, Session, Text, Value};
 use crate::schema::{Kind, List, Object, Scalar, Schemas, Type};
 use crate::yaml::spelling::{as_typed, legacy_word, unquoted_bool};
 
@@ -20,19 +20,34 @@ use crate::yaml::spelling::{as_typed, legacy_word, unquoted_bool};
 pub fn finish(object: &mut Node, schemas: &Schemas, session: &mut Session) {
     let walk = Walk::new(object, session);
     let kind = schemas.at_hand(&walk.object.api_version, &walk.object.kind);
-    if let Some(finished) = (Finisher { walk, kind: &kind }).node(object, &kind.root) {
+    let mut finisher = Finisher {
+        walk,
+        kind: &kind,
+        trail: Vec::with_capacity(16),
+    };
+    if let Some(finished) = finisher.node(object, &kind.root) {
         *object = finished;
     }
 }
 
 struct Finisher<'a> {
+    /// Its path is only true after [`Self::locate`].
     walk: Walk<'a>,
     kind: &'a Kind,
+    trail: Vec<Step<'a>>,
+}
+
+/// A [`Segment`] that costs nothing until a report needs it.
+#[derive(Clone, Copy)]
+enum Step<'a> {
+    Key(&'a Text),
+    /// A position, the element there and the type of its list.
+    Element(usize, &'a Node, &'a Type),
 }
 
 /// Each method returns a new node only if something changed, so that shared nodes stay shared.
-impl Finisher<'_> {
-    fn node(&mut self, node: &Node, shape: &Type) -> Option<Node> {
+impl<'a> Finisher<'a> {
+    fn node(&mut self, node: &'a Node, shape: &'a Type) -> Option<Node> {
         match (shape, &node.value) {
             (Type::Object(object), Value::Map(_)) => self.map(node, object),
             (Type::List(list), Value::Seq(_)) => self.list(node, list, shape),
@@ -45,17 +60,35 @@ impl Finisher<'_> {
         }
     }
 
-    fn child(&mut self, segment: Segment, node: &Node, shape: &Type) -> Option<Node> {
+    fn child(&mut self, step: Step<'a>, node: &'a Node, shape: &'a Type) -> Option<Node> {
         if node.is_scalar() && shape.admits(node) {
             return None;
         }
-        self.walk.path.push(segment);
+        self.trail.push(step);
         let changed = self.node(node, shape);
-        self.walk.path.pop();
+        self.trail.pop();
         changed
     }
 
-    fn map(&mut self, node: &Node, shape: &Object) -> Option<Node> {
+    fn locate(&mut self) {
+        let segment = |step: &Step| match *step {
+            Step::Key(key) => Segment::Key(key.clone()),
+            Step::Element(position, item, shape) => {
+                let keys = shape.as_list().map_or(&[][..], |list| &list.keys);
+                Identity::declared("", keys, Guide::new(shape)).segment(item, position)
+            }
+        };
+        self.walk.path.0 = self.trail.iter().map(segment).collect();
+    }
+
+    fn keys(&self) -> impl DoubleEndedIterator<Item = &'a str> {
+        self.trail.iter().filter_map(|step| match *step {
+            Step::Key(key) => Some(key.as_str()),
+            Step::Element(..) => None,
+        })
+    }
+
+    fn map(&mut self, node: &'a Node, shape: &'a Object) -> Option<Node> {
         let mut changed: Option<Node> = None;
         for (position, entry) in node.as_map()?.iter().enumerate() {
             match shape.type_of(&entry.key) {
@@ -64,13 +97,13 @@ impl Finisher<'_> {
                         && shape.declared(&entry.key).is_none() =>
                 {
                     // No kind has such a key at its top or in its metadata, nor has a built-in map of strings.
-                    let is_own = self.walk.keys().next().is_some_and(|it| it != "metadata");
+                    let is_own = self.keys().next().is_some_and(|it| it != "metadata");
                     let is_open = field.is_some_and(|it| !self.kind.is_builtin || it == Type::ANY);
                     self.stray(entry, is_own && is_open);
                 }
                 Some(field) => {
                     if let Some(new) =
-                        self.child(Segment::Key(entry.key.clone()), &entry.node, field)
+                        self.child(Step::Key(&entry.key), &entry.node, field)
                     {
                         changed.get_or_insert_with(|| node.clone()).as_map_mut()?[position].node =
                             new;
@@ -82,11 +115,10 @@ impl Finisher<'_> {
         changed
     }
 
-    fn list(&mut self, node: &Node, list: &List, shape: &Type) -> Option<Node> {
-        let identity = Identity::declared(self.walk.field(), &list.keys, Guide::new(shape));
+    fn list(&mut self, node: &'a Node, list: &'a List, shape: &'a Type) -> Option<Node> {
         let mut changed: Option<Node> = None;
         for (position, item) in node.items().iter().enumerate() {
-            if let Some(new) = self.child(identity.segment(item, position), item, &list.item) {
+            if let Some(new) = self.child(Step::Element(position, item, shape), item, &list.item) {
                 changed.get_or_insert_with(|| node.clone()).as_seq_mut()?[position] = new;
             }
         }
@@ -96,12 +128,19 @@ impl Finisher<'_> {
                 .as_object()
                 .is_some_and(|item| item.name == "Container")
         {
-            self.check_containers(node.items(), &identity);
+            self.check_containers(node.items(), shape);
         }
         if node.items().len() < 2 || list.keys.is_empty() && !list.is_set {
             return changed;
         }
-        let mut items = changed.as_ref().unwrap_or(node).items().to_vec();
+        let field = self.keys().next_back().unwrap_or_default();
+        let identity = Identity::declared(field, &list.keys, Guide::new(shape));
+        let items = changed.as_ref().unwrap_or(node).items();
+        if !repeats::may_occur(items, &identity) {
+            return changed;
+        }
+        let mut items = items.to_vec();
+        self.locate();
         repeats::collapse(&mut items, &identity, &mut self.walk)?;
         // The API server has its own say on the names of ports that no patch has touched.
         let patched: FxHashSet<_> = items
@@ -120,7 +159,7 @@ impl Finisher<'_> {
         }
     }
 
-    fn misfit(&mut self, node: &Node, shape: &Type) -> Option<Node> {
+    fn misfit(&mut self, node: &'a Node, shape: &Type) -> Option<Node> {
         let sources = &self.walk.session.sources;
 
         match shape {
@@ -134,7 +173,7 @@ impl Finisher<'_> {
             }
             // kustomize reads an object's own annotations as text, whatever they look like.
             Type::Scalar(_)
-                if node.is_scalar() && self.walk.keys().take(2).eq(["metadata", "annotations"]) =>
+                if node.is_scalar() && self.keys().take(2).eq(["metadata", "annotations"]) =>
             {
                 return Some(Node::string(as_typed(node, sources), node.origin));
             }
@@ -144,6 +183,7 @@ impl Finisher<'_> {
         // Whoever reads the output may have variables of their own to fill in, or keys to decrypt with.
         let is_placeholder = text.contains("${") || text.contains("$(") || text.starts_with("ENC[");
         if self.kind.is_exact && self.is_patch(node.origin) && !is_placeholder {
+            self.locate();
             self.walk.report(mismatch(&self.walk, shape, node));
         } else {
             self.seek_directives(node, false);
@@ -151,11 +191,11 @@ impl Finisher<'_> {
         None
     }
 
-    fn unknown(&mut self, entry: &Entry, parent: &Object) {
-        self.walk.path.push(Segment::Key(entry.key.clone()));
+    fn unknown(&mut self, entry: &'a Entry, parent: &Object) {
+        self.trail.push(Step::Key(&entry.key));
         self.seek_directives(&entry.node, true);
-        self.walk.path.pop();
-        let conflict = if entry.key == "sops" && self.walk.path.0.is_empty() {
+        self.trail.pop();
+        let conflict = if entry.key == "sops" && self.trail.is_empty() {
             return;
         } else if self.kind.is_exact
             && !entry.node.is_null()
@@ -166,13 +206,13 @@ impl Finisher<'_> {
             } else {
                 entry.node.origin
             };
+            self.locate();
             unknown_field::warning(&entry.key, at, parent, &self.kind.root, &self.walk)
         } else {
             return;
         };
         self.walk.path.push(Segment::Key(entry.key.clone()));
         self.walk.report(conflict);
-        self.walk.path.pop();
     }
 
     fn is_patch(&self, origin: Origin) -> bool {

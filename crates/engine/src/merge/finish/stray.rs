@@ -1,26 +1,27 @@
 //! Directives that no merge has carried out, as when a patch is read as a manifest.
 
-use super::Finisher;
+use super::{Finisher, Step};
 use crate::doc::{Conflict, Entry, Node, Reason, Segment};
 use crate::merge::directive::is_directive;
+use crate::schema::Type;
 
-impl Finisher<'_> {
+impl<'a> Finisher<'a> {
     /// Looks through a value that the schema says nothing about, or that does not fit it.
-    pub(super) fn seek_directives(&mut self, node: &Node, may_be_data: bool) {
+    pub(super) fn seek_directives(&mut self, node: &'a Node, may_be_data: bool) {
         for entry in node.entries() {
             if is_directive(&entry.key) {
                 self.stray(entry, may_be_data);
             } else if !entry.node.is_scalar() {
-                self.walk.path.push(Segment::Key(entry.key.clone()));
+                self.trail.push(Step::Key(&entry.key));
                 self.seek_directives(&entry.node, may_be_data);
-                self.walk.path.pop();
+                self.trail.pop();
             }
         }
         let items = node.items().iter().enumerate();
         for (position, item) in items.filter(|(_, item)| !item.is_scalar()) {
-            self.walk.path.push(Segment::Index(position));
+            self.trail.push(Step::Element(position, item, Type::ANY));
             self.seek_directives(item, may_be_data);
-            self.walk.path.pop();
+            self.trail.pop();
         }
     }
 
@@ -51,9 +52,9 @@ impl Finisher<'_> {
             }
             Conflict::warning(Reason::InvalidDirective, at, message).with_hint(hint)
         };
+        self.locate();
         self.walk.path.push(Segment::Key(key.clone()));
         self.walk.report(conflict);
-        self.walk.path.pop();
     }
 
     /// A JSON patch wrote it, a CRD describes it, or it is in a patch for another program.
@@ -61,6 +62,6 @@ impl Finisher<'_> {
         let names_patch = |key: &str| key.starts_with("patch") || key.contains("Patch");
         self.is_patch(entry.key_origin)
             || self.walk.object.kind == "CustomResourceDefinition"
-            || self.walk.keys().any(names_patch)
+            || self.keys().any(names_patch)
     }
 }

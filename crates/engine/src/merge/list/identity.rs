@@ -4,7 +4,7 @@ use std::hash::{Hash, Hasher};
 
 use rustc_hash::{FxBuildHasher, FxHashSet, FxHasher};
 
-use crate::doc::{Node, Segment, Text};
+use crate::doc::{Map, Node, Segment, Text};
 use crate::merge::guide::Guide;
 
 #[derive(Clone, Debug, Default)]
@@ -51,8 +51,7 @@ impl Key {
 
 /// As text, so that a port typed `"80"` is port 80.
 pub fn comparable(node: &Node) -> Text {
-    node.scalar_text()
-        .map_or_else(|| node.to_string().into(), Text::new)
+    node.to_text().unwrap_or_else(|| node.to_string().into())
 }
 
 impl Identity {
@@ -112,8 +111,13 @@ impl Identity {
     ) -> Option<Vec<u64>> {
         (!self.keys.is_empty()).then_some(())?;
         let hashes = Vec::from_iter(elements.map(|it| self.hash(it)));
-        let mut seen = FxHashSet::with_capacity_and_hasher(hashes.len(), FxBuildHasher);
-        hashes.iter().all(|it| seen.insert(*it)).then_some(hashes)
+        let are_distinct = if hashes.len() <= Map::SCAN_LIMIT {
+            (1..hashes.len()).all(|count| !hashes[..count].contains(&hashes[count]))
+        } else {
+            let mut seen = FxHashSet::with_capacity_and_hasher(hashes.len(), FxBuildHasher);
+            hashes.iter().all(|it| seen.insert(*it))
+        };
+        are_distinct.then_some(hashes)
     }
 
     pub fn given_keys(&self, element: &Node) -> Vec<Key> {
@@ -150,7 +154,7 @@ impl Identity {
 
     /// The element as a step of a path.
     pub fn segment(&self, element: &Node, position: usize) -> Segment {
-        let scalar = |key: &Key| Some((key.name.clone(), key.node(element)?.scalar_text()?.into()));
+        let scalar = |key: &Key| Some((key.name.clone(), key.node(element)?.to_text()?));
         let fields: Vec<_> = self.keys.iter().filter_map(scalar).collect();
         if fields.is_empty() {
             Segment::Index(position)
