@@ -4,11 +4,12 @@ use std::fmt::Write;
 use std::io;
 
 use super::key_order;
+use super::printable::{all_graphic, all_printable, is_printable};
 use super::scalar::{is_keyword, looks_typed};
 use crate::doc::{Entry, Map, Node, Value, lines};
 
 /// Output is written whenever this much has gathered, so that it is never all in memory.
-const CHUNK_BYTES: usize = 32 << 10;
+const CHUNK_BYTES: usize = 16 << 10;
 
 /// Appends one document, with keys in kustomize's order.
 pub fn emit(node: &Node, out: &mut String) {
@@ -115,6 +116,10 @@ impl<'a> Emitter<'a> {
                 string(text, self.out);
                 self.end_line(node);
             }
+            Value::Int(number) => {
+                let _ = write!(self.out, "{number}");
+                self.end_line(node);
+            }
             _ => {
                 self.out.push_str(&inline(node));
                 self.end_line(node);
@@ -136,7 +141,10 @@ impl<'a> Emitter<'a> {
         for (position, Entry { key, node, .. }) in entries.enumerate() {
             self.pad(if position == 0 { 0 } else { indent });
             let start = self.out.len();
-            string(key, self.out);
+            match is_word(key) {
+                true => self.out.push_str(key),
+                false => string(key, self.out),
+            }
             if self.out.len() - start > LONGEST_IMPLICIT_KEY {
                 self.out.insert_str(start, "? ");
                 self.out.push('\n');
@@ -195,25 +203,6 @@ impl<'a> Emitter<'a> {
     }
 }
 
-/// Whether YAML 1.1 and 1.2 both read the character as itself.
-pub(super) fn is_printable(letter: char) -> bool {
-    !letter.is_control()
-        && !matches!(
-            letter,
-            '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
-        )
-}
-
-fn all_printable(text: &str, allow_layout: bool) -> bool {
-    let is_layout = |byte: u8| allow_layout & ((byte == b'\n') | (byte == b'\t'));
-    // No early exit, so that the loop is vectorised.
-    text.bytes().fold(true, |all, byte| {
-        all & ((b' '..=b'~').contains(&byte) | is_layout(byte))
-    }) || text
-        .chars()
-        .all(|letter| is_printable(letter) || u8::try_from(letter).is_ok_and(is_layout))
-}
-
 fn suits_block(text: &str) -> bool {
     memchr::memchr(b'\n', text.as_bytes()).is_some()
         && !text.starts_with([' ', '\t', '\n'])
@@ -222,10 +211,11 @@ fn suits_block(text: &str) -> bool {
 }
 
 /// A quick test that nearly every key and most values pass, and that proves no quotes are needed.
+#[inline(always)]
 fn is_word(text: &str) -> bool {
     let bytes = text.as_bytes();
     bytes.first().is_some_and(u8::is_ascii_alphabetic)
-        && bytes.iter().all(u8::is_ascii_graphic)
+        && all_graphic(bytes)
         && !bytes.ends_with(b":")
         && !is_keyword(text)
 }

@@ -2,8 +2,15 @@
 
 use std::cmp::Ordering;
 
+#[inline(always)]
 pub(super) fn compare(left: &str, right: &str) -> Ordering {
-    let (left, right) = (left.as_bytes(), right.as_bytes());
+    match (left.as_bytes(), right.as_bytes()) {
+        ([one @ b'a'..=b'z', ..], [other @ b'a'..=b'z', ..]) if one != other => one.cmp(other),
+        (left, right) => compare_whole(left, right),
+    }
+}
+
+fn compare_whole(left: &[u8], right: &[u8]) -> Ordering {
     let common = left
         .iter()
         .zip(right)

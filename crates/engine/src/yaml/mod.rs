@@ -10,6 +10,7 @@ mod fast;
 mod full;
 mod key_order;
 mod load;
+mod printable;
 mod scalar;
 pub mod spelling;
 #[cfg(test)]

@@ -1,13 +1,23 @@
 //! What an unquoted scalar means. The rules are kustomize's, except that a date stays a string.
 
-use crate::doc::Value;
+use crate::doc::{Text, Value};
+
+/// As `Text::new`, which is several times slower for a short text, since it is never inlined.
+#[inline(always)]
+pub(super) fn text_of(text: &str) -> Text {
+    const MOST_INLINE: usize = 23;
+    match text.len() {
+        ..=MOST_INLINE => Text::new_inline(text),
+        _ => Text::new(text),
+    }
+}
 
 /// `None` for `.inf` and `.nan`, which JSON can't hold.
 pub fn resolve_plain(text: &str) -> Option<Value> {
     match typed(text) {
         Some(Value::Float(number)) if !number.is_finite() => None,
         Some(value) => Some(value),
-        None => Some(Value::Str(text.into())),
+        None => Some(Value::Str(text_of(text))),
     }
 }
 
@@ -22,7 +32,9 @@ pub fn legacy_bool(text: &str) -> Option<bool> {
 
 /// As [`looks_typed`], for a text that starts with a letter.
 pub(super) fn is_keyword(word: &str) -> bool {
-    word.len() <= "false".len() && (typed(word).is_some() || legacy_bool(word).is_some())
+    word.len() <= "false".len()
+        && matches!(word.bytes().next().unwrap_or_default() | 0x20, b'f' | b'n' | b'o' | b't' | b'y')
+        && (typed(word).is_some() || legacy_bool(word).is_some())
 }
 
 /// Whether some reader of Kubernetes YAML would take this for anything but a string.
@@ -49,6 +61,7 @@ pub(super) fn looks_typed(text: &str) -> bool {
 }
 
 /// The value, unless it is a string.
+#[inline]
 fn typed(text: &str) -> Option<Value> {
     match text.as_bytes().first() {
         None => Some(Value::Null),

@@ -14,7 +14,7 @@ impl Reader<'_> {
                 reader.flow_children(parent, b']', |reader| {
                     reader.flow(parent).map(|item| reader.items.push(item))
                 })?;
-                Some(Node::seq(reader.items.drain(first..).collect(), origin))
+                Some(Node::seq(reader.items.split_off(first), origin))
             }),
             b'{' => self.nested(|reader| {
                 let first = reader.entries.len();

@@ -7,11 +7,13 @@ mod flow;
 mod scalars;
 
 use super::load::{MAX_DEPTH, MAX_VALUES};
-use crate::doc::{Entry, Map, Node, SourceId, Text, Value};
+use super::printable::all_printable;
+use super::scalar::text_of;
+use crate::doc::{Entry, Map, Node, Origin, SourceId, Text, Value};
 
 /// Adds to `values` for each that it reads, and gives up once they are too many.
 pub(super) fn parse(text: &str, source: SourceId, values: &mut usize) -> Option<Vec<Node>> {
-    if !is_ordinary(text) {
+    if !all_printable(text, true) {
         return None;
     }
     let mut reader = Reader {
@@ -42,33 +44,10 @@ pub(super) fn parse(text: &str, source: SourceId, values: &mut usize) -> Option<
     Some(documents)
 }
 
-fn is_ordinary(text: &str) -> bool {
-    let odd = |byte: u8| (byte < b' ') & (byte != b'\n') & (byte != b'\t') | (byte == 0x7f);
-    // No early exit within a chunk, so that the loop is vectorised.
-    let mut chunks = text.as_bytes().chunks(4096);
-    chunks.all(|chunk| !chunk.iter().fold(false, |found, byte| found | odd(*byte)))
-        && memchr::memchr3_iter(0xc2, 0xe2, 0xef, text.as_bytes()).all(|start| {
-            text[start..]
-                .chars()
-                .next()
-                .is_some_and(super::emit::is_printable)
-        })
-}
-
 /// The column at the end of a document: left of every other.
 const END: isize = -1;
 /// YAML's own limit on a key that has no `?` is 1,024 characters.
 const LONGEST_KEY: usize = 1000;
-
-/// By byte: whether it is neither blank nor a colon.
-static IN_WORD: [bool; 256] = {
-    let mut table = [true; 256];
-    table[b':' as usize] = false;
-    table[b' ' as usize] = false;
-    table[b'\t' as usize] = false;
-    table[b'\n' as usize] = false;
-    table
-};
 
 struct Reader<'a> {
     text: &'a str,
@@ -110,6 +89,25 @@ impl<'a> Reader<'a> {
             }
         }
         while self.byte(at) == b' ' {
+            at += 1;
+        }
+        at
+    }
+
+    /// The next colon or blank. No other byte of the text is below a space.
+    fn word_end(&self, mut at: usize) -> usize {
+        const EACH: u64 = u64::from_le_bytes([1; 8]);
+        let bytes = self.text.as_bytes();
+        // Eight at once: the first byte that is below `limit` leaves the lowest bit.
+        let below = |eight: u64, limit: u64| eight.wrapping_sub(EACH * limit) & !eight & (EACH << 7);
+        while let Some(eight) = bytes.get(at..).and_then(<[u8]>::first_chunk) {
+            let eight = u64::from_le_bytes(*eight);
+            match below(eight, b'!'.into()) | below(eight ^ (EACH * u64::from(b':')), 1) {
+                0 => at += 8,
+                found => return at + found.trailing_zeros() as usize / 8,
+            }
+        }
+        while !self.is_blank(at) && self.byte(at) != b':' {
             at += 1;
         }
         at
@@ -171,13 +169,11 @@ impl<'a> Reader<'a> {
             return self.nested(Self::sequence);
         }
         let start = self.at;
-        let is_map = self.word_key().is_some() || self.key().is_some();
-        self.at = start;
-        if is_map {
-            self.nested(Self::mapping)
-        } else {
-            self.value(parent)
+        if let Some(key) = self.key() {
+            return self.nested(|reader| reader.mapping(key, reader.source.at(start)));
         }
+        self.at = start;
+        self.value(parent)
     }
 
     fn count_value(&mut self) -> Option<()> {
@@ -214,21 +210,23 @@ impl<'a> Reader<'a> {
             .get(first)
             .filter(|_| self.column <= column)?
             .origin;
-        Some(Node::seq(self.items.drain(first..).collect(), origin))
+        Some(Node::seq(self.items.split_off(first), origin))
     }
 
-    fn mapping(&mut self) -> Option<Node> {
-        let (column, first, origin) = (self.column, self.entries.len(), self.source.at(self.at));
-        while self.column == column {
-            let key_origin = self.source.at(self.at);
-            let key = self.key()?;
-            let node = if self.finish_line().is_none() {
-                self.at = self.after_spaces(self.at);
+    /// From after its first key.
+    fn mapping(&mut self, mut key: Text, origin: Origin) -> Option<Node> {
+        let (column, first, mut key_origin) = (self.column, self.entries.len(), origin);
+        loop {
+            let next = self.after_spaces(self.at);
+            let node = if !matches!(self.byte(next), b'\n' | b'#') {
+                self.at = next;
                 self.value(column)?
-            } else if self.column > column || self.column == column && self.at_dash() {
-                self.block(column)?
             } else {
-                Node::new(Value::Null, key_origin)
+                self.finish_line()?;
+                match self.column > column || self.column == column && self.at_dash() {
+                    true => self.block(column)?,
+                    false => Node::new(Value::Null, key_origin),
+                }
             };
             self.count_value()?;
             self.entries.push(Entry {
@@ -236,30 +234,34 @@ impl<'a> Reader<'a> {
                 key_origin,
                 node,
             });
+            if self.column != column {
+                break;
+            }
+            key_origin = self.source.at(self.at);
+            key = self.key()?;
         }
         (self.column < column).then_some(Node::map(self.take_entries(first)?, origin))
     }
 
-    /// The key here, if it is a single word, as nearly all are.
-    fn word_key(&self) -> Option<&'a str> {
-        let rest = self.rest();
-        let length = rest.iter().position(|it| !IN_WORD[usize::from(*it)])?;
-        let is_key = rest[0].is_ascii_alphabetic()
-            && rest[length] == b':'
-            && self.is_blank(self.at + length + 1);
-        (is_key && length < LONGEST_KEY).then(|| &self.text[self.at..self.at + length])
+    /// Reads a key and its colon. Nearly all are a single word.
+    #[inline(always)]
+    fn key(&mut self) -> Option<Text> {
+        let (start, end) = (self.at, self.word_end(self.at));
+        let is_word = self.byte(start).is_ascii_alphabetic()
+            && self.byte(end) == b':'
+            && self.is_blank(end + 1);
+        if !is_word || end - start >= LONGEST_KEY {
+            return self.any_key();
+        }
+        self.at = end + 1;
+        Some(text_of(&self.text[start..end]))
     }
 
-    /// Reads a key and its colon.
-    fn key(&mut self) -> Option<Text> {
-        if let Some(word) = self.word_key() {
-            self.at += word.len() + 1;
-            return Some(word.into());
-        }
+    fn any_key(&mut self) -> Option<Text> {
         let start = self.at;
         let key = match self.byte(start) {
             b'"' | b'\'' => self.quoted(None)?,
-            _ => self.plain_line()?.into(),
+            _ => self.plain_line().filter(|_| self.byte(self.after_spaces(self.at)) == b':')?.into(),
         };
         self.at = self.after_spaces(self.at);
         let is_key = self.byte(self.at) == b':'
@@ -270,7 +272,7 @@ impl<'a> Reader<'a> {
     }
 
     fn take_entries(&mut self, first: usize) -> Option<Map> {
-        let map: Map = self.entries.drain(first..).collect();
+        let map = Map::from(self.entries.split_off(first));
         let distinct = if map.len() <= Map::SCAN_LIMIT {
             map.iter()
                 .enumerate()
@@ -286,12 +288,13 @@ impl<'a> Reader<'a> {
     /// A scalar or a flow collection, and the rest of its last line.
     fn value(&mut self, parent: isize) -> Option<Node> {
         let origin = self.source.at(self.at);
-        let node = match self.byte(self.at) {
-            b'|' | b'>' => return Some(Node::string(self.block_scalar(parent)?, origin)),
-            b'"' | b'\'' | b'[' | b'{' => self.flow(parent)?,
-            _ => Node::new(self.plain(parent)?, origin),
-        };
-        self.finish_line()?;
-        Some(node)
+        match self.byte(self.at) {
+            b'|' | b'>' => Some(Node::string(self.block_scalar(parent)?, origin)),
+            b'"' | b'\'' | b'[' | b'{' => {
+                let node = self.flow(parent)?;
+                self.finish_line().map(|()| node)
+            }
+            _ => Some(Node::new(self.plain(parent)?, origin)),
+        }
     }
 }

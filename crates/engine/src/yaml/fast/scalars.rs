@@ -22,6 +22,11 @@ impl<'a> Reader<'a> {
     /// Up to a `: `, a ` #` or the end of the line.
     fn plain_run(&mut self) -> Option<&'a str> {
         let (start, mut end) = (self.at, self.at);
+        let word_end = self.word_end(start);
+        if self.byte(word_end) == b'\n' {
+            self.at = word_end;
+            return Some(&self.text[start..word_end]);
+        }
         loop {
             let rest = &self.text.as_bytes()[end..];
             end += memchr::memchr3(b'\n', b':', b'#', rest).unwrap_or(rest.len());
@@ -36,8 +41,15 @@ impl<'a> Reader<'a> {
         (!self.has_tab(run)).then_some(run)
     }
 
+    /// A plain scalar, and the rest of its last line.
     pub(super) fn plain(&mut self, parent: isize) -> Option<Value> {
         let first = self.plain_line()?;
+        let end = self.at;
+        self.finish_line()?;
+        if self.column <= parent {
+            return resolve_plain(first);
+        }
+        self.at = end;
         let mut folded = String::new();
         while let Some((breaks, next)) = self
             .continuation(parent)
@@ -51,6 +63,7 @@ impl<'a> Reader<'a> {
             self.at = next;
             folded.push_str(self.plain_run().filter(|run| !run.is_empty())?);
         }
+        self.finish_line()?;
         if folded.is_empty() {
             resolve_plain(first)
         } else {
