@@ -1,5 +1,7 @@
 //! The machine's own files, for the command line.
 
+use std::cell::RefCell;
+use std::ffi::OsString;
 use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -13,6 +15,11 @@ pub struct Disk {
     working_directory: PathBuf,
     /// Whether the user typed a relative path, and so expects `../base` rather than `/home/...`.
     typed_relative: bool,
+}
+
+thread_local! {
+    /// The regular file that was last looked up, and its size. It is nearly always the next to be read.
+    static LAST_FILE: RefCell<(OsString, u64)> = RefCell::default();
 }
 
 impl Disk {
@@ -33,7 +40,14 @@ impl Disk {
 
 impl Files for Disk {
     fn entry(&self, path: &Path) -> io::Result<Entry> {
-        let kind = fs::symlink_metadata(path)?.file_type();
+        let metadata = fs::symlink_metadata(path)?;
+        let kind = metadata.file_type();
+        LAST_FILE.with_borrow_mut(|(last, size)| {
+            if kind.is_file() && metadata.len() <= MAX_FILE_BYTES {
+                path.as_os_str().clone_into(last);
+                *size = metadata.len();
+            }
+        });
         Ok(if kind.is_symlink() {
             Entry::Link(fs::read_link(path)?)
         } else if kind.is_dir() {
@@ -45,7 +59,8 @@ impl Files for Disk {
 
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
         let mut file = fs::File::open(path)?;
-        let size = file.metadata()?.len();
+        let known = LAST_FILE.with_borrow(|(last, size)| (last == path.as_os_str()).then_some(*size));
+        let size = known.map_or_else(|| file.metadata().map(|it| it.len()), Ok)?;
         if size > MAX_FILE_BYTES {
             return Err(io::ErrorKind::FileTooLarge.into());
         }

@@ -46,8 +46,8 @@ impl Location {
 
     /// The last part of the path.
     pub fn name(&self) -> &str {
-        let name = self.path.file_name().and_then(|name| name.to_str());
-        name.unwrap_or_default()
+        let mut parts = self.path.as_os_str().as_encoded_bytes().rsplit(|it| *it == b'/');
+        str::from_utf8(parts.next().unwrap_or_default()).unwrap_or_default()
     }
 
     /// The directory above, unless this is the top of its tree.
@@ -69,11 +69,26 @@ impl Location {
 
     /// Finds `path` from this directory. Neither `..` nor a link can leave a snapshot.
     pub fn join(&self, path: &str) -> Result<Self, FileError> {
-        let mut start = PathBuf::with_capacity(self.path.as_os_str().len() + 1 + path.len());
-        start.as_mut_os_string().push(&self.path);
-        let mut found = Self::new(self.files.clone(), start, self.is_dir);
+        let mut found = self.with_room_for(path);
         found.follow(Path::new(path), &mut 0)?;
         Ok(found)
+    }
+
+    /// As [`Self::join`], for one name that is likely to be absent and needs no message then.
+    pub(crate) fn find(&self, name: &str) -> Option<Self> {
+        let mut found = self.with_room_for(name);
+        found.path.push(name);
+        match self.files.entry(&found.path).ok()? {
+            Entry::Link(_) => return self.join(name).ok(),
+            entry => found.is_dir = entry == Entry::Directory,
+        }
+        Some(found)
+    }
+
+    fn with_room_for(&self, more: &str) -> Self {
+        let mut path = PathBuf::with_capacity(self.path.as_os_str().len() + 1 + more.len());
+        path.as_mut_os_string().push(&self.path);
+        Self::new(self.files.clone(), path, self.is_dir)
     }
 
     pub fn read(&self) -> Result<Vec<u8>, FileError> {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::fields::Fields;
 use super::id::Gvk;
-use crate::doc::{Conflict, Node, Origin, Reason, Text, Value};
+use crate::doc::{Conflict, Node, Origin, Reason, Text, Value, cut};
 
 /// No real path is near this long, and each part costs a level of recursion.
 pub const MAX_PATH_PARTS: usize = 64;
@@ -130,24 +130,15 @@ impl FieldSpec {
 }
 
 fn split_first(path: &str) -> (Cow<'_, str>, &str) {
-    let bytes = path.as_bytes();
-    let (mut end, mut escaped) = (bytes.len(), false);
-    for slash in (0..bytes.len()).filter(|it| bytes[*it] == b'/') {
-        if !bytes[..slash].ends_with(b"\\") {
-            end = slash;
-            break;
-        }
-        escaped = true;
+    let (mut part, mut rest) = cut(path, b'/').unwrap_or((path, ""));
+    if !part.ends_with('\\') {
+        return (part.into(), rest);
     }
-    let (part, rest) = (&path[..end], path.get(end + 1..).unwrap_or_default());
-    (
-        if escaped {
-            part.replace("\\/", "/").into()
-        } else {
-            part.into()
-        },
-        rest,
-    )
+    while part.ends_with('\\') && part.len() < path.len() {
+        let (more, after) = cut(rest, b'/').unwrap_or((rest, ""));
+        (part, rest) = (&path[..part.len() + 1 + more.len()], after);
+    }
+    (part.replace("\\/", "/").into(), rest)
 }
 
 /// The specs for one kind. Of several with one path only the first counts, so nothing is done twice.

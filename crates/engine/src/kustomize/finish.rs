@@ -33,7 +33,7 @@ pub fn finish(
     schemas: &mut Schemas,
     session: &mut Session,
     before_hash: &mut dyn FnMut(&mut Resource, &mut Session),
-) -> Vec<Resource> {
+) -> Vec<Box<Resource>> {
     let output = layer.output.clone();
     let mut built = layer.evaluate(shared, schemas, session);
     for resource in built
@@ -71,10 +71,10 @@ pub fn finish(
 
 /// Reports the objects that the step at `renamed_at` has given one identity.
 pub fn unique(
-    resources: Vec<Resource>,
+    resources: Vec<Box<Resource>>,
     renamed_at: Origin,
     session: &mut Session,
-) -> Vec<Resource> {
+) -> Vec<Box<Resource>> {
     let mut all = Resources::default();
     all.extend(resources);
     all.check_unique(Some(renamed_at), session);

@@ -54,7 +54,7 @@ impl Gvk {
     pub fn api_version(&self) -> Text {
         match self.group.as_str() {
             "" => self.version.clone(),
-            group => format!("{group}/{}", self.version).into(),
+            group => [group, "/", &self.version].concat().into(),
         }
     }
 }
@@ -79,6 +79,19 @@ impl Id {
             namespace: id.namespace,
             cluster_scoped,
         }
+    }
+
+    /// Becomes the id of `object`. Most edits leave it alone, and nearly all leave its kind.
+    pub fn follow(&mut self, object: &Node) {
+        let api_version = object.str_at(&["apiVersion"]).map(split_api_version);
+        let is_same_kind = object.str_at(&["kind"]) == Some(&self.gvk.kind)
+            && api_version == Some((&self.gvk.group, &self.gvk.version));
+        let Some(metadata) = object.get("metadata").filter(|_| is_same_kind) else {
+            return *self = Self::of(object);
+        };
+        let text = |node: Option<&Node>| node.and_then(Node::to_text).unwrap_or_default();
+        self.name = text(metadata.get("name"));
+        self.namespace = text(metadata.get("namespace"));
     }
 
     /// The namespace for comparing: none given is `default`.

@@ -16,7 +16,7 @@ pub struct ImageIndex {
 }
 
 impl ImageIndex {
-    pub fn refresh(&mut self, resources: &[Resource]) {
+    pub fn refresh(&mut self, resources: &[Box<Resource>]) {
         for position in std::mem::take(&mut self.stale) {
             resources[position].node.walk(&mut |node| {
                 let images = node

@@ -58,8 +58,13 @@ pub enum Role {
 impl Loader<'_> {
     /// The kustomization in `dir`. `at` is what includes it.
     pub fn layer(&mut self, dir: &Location, role: Role, at: Origin) -> Option<Layer> {
-        let file = match kustomization_in(dir).as_slice() {
-            [file] => file.clone(),
+        self.layer_of(&kustomization_in(dir), dir, role, at)
+    }
+
+    /// As [`Self::layer`], once the directory's kustomization `files` have been found.
+    pub(super) fn layer_of(&mut self, files: &[Location], dir: &Location, role: Role, at: Origin) -> Option<Layer> {
+        let file = match files {
+            [file] => file,
             [] if !dir.is_dir() => {
                 return self.fail(invalid(
                     at,
@@ -81,7 +86,7 @@ impl Loader<'_> {
             }
         };
         self.enter(dir, at, |loader| {
-            let node = loader.configuration(&file, at)?;
+            let node = loader.configuration(file, at)?;
             let says_something = |(key, value): (&str, &Node)| {
                 !matches!(key, "apiVersion" | "kind") && !value.is_null()
             };
@@ -101,7 +106,7 @@ impl Loader<'_> {
             if let Some(namespace) = fields.text("namespace").given() {
                 loader.chart_namespace = namespace.text;
             }
-            let layer = loader.read_layer(&fields, dir, &file);
+            let layer = loader.read_layer(&fields, dir, file);
             loader.chart_namespace = outer_namespace;
             Some(Layer {
                 is_component,
@@ -136,8 +141,8 @@ impl Loader<'_> {
             self.provenance.start(layer.output.metadata, dir);
         }
         self.read_openapi(&fields.get("openapi"), dir);
-        for path in [fields.words("resources"), fields.words("bases")].concat() {
-            layer.parts.extend(self.part(dir, &path));
+        for path in ["resources", "bases"].map(|key| fields.words(key)).iter().flatten() {
+            layer.parts.extend(self.part(dir, path));
         }
         self.read_schemas(fields, dir, &mut layer);
         self.read_generators(fields, dir, file, &mut layer.generated);

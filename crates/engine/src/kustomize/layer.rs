@@ -39,7 +39,7 @@ pub struct Output {
 
 /// An entry of `resources` or `bases`.
 pub enum Part {
-    Objects(Vec<Resource>),
+    Objects(Vec<Box<Resource>>),
     Layer(Box<Layer>),
 }
 

@@ -9,7 +9,7 @@ use super::layer::Part;
 use super::loader::Loader;
 use super::locate::file_conflict;
 use super::resource::{Cause, Resource};
-use crate::doc::{Conflict, Node, Origin, Reason, Severity, Text};
+use crate::doc::{Conflict, Node, Origin, Reason, Severity, Text, cut};
 use crate::files::{FileError, Location};
 
 pub const SETTINGS_NAME: &str = "lamina.yaml";
@@ -32,11 +32,14 @@ pub fn is_kustomization(name: &str) -> bool {
 /// Whether a name is one of those but for its case or a slip, such as `kustomisation.yaml`.
 pub fn is_misnamed_kustomization(name: &str) -> bool {
     const WORD: &str = "kustomization";
-    let (stem, ending) = name.split_once('.').unwrap_or((name, "yaml"));
+    let (stem, ending) = cut(name, b'.').unwrap_or((name, "yaml"));
+    let is_foreign = |it: &u8| it.is_ascii() && !WORD.as_bytes().contains(&it.to_ascii_lowercase());
     stem.len().abs_diff(WORD.len()) <= 2
         && ["yaml", "yml"]
             .iter()
             .any(|it| it.eq_ignore_ascii_case(ending))
+        // No edit brings in more than one other letter, and counting those is far quicker.
+        && stem.bytes().filter(is_foreign).count() <= 2
         && strsim::osa_distance(&stem.to_lowercase(), WORD) <= 2
         && !is_kustomization(name)
 }
@@ -54,7 +57,7 @@ pub fn is_settings(file: &Location, document: &Node) -> bool {
 pub fn kustomization_in(dir: &Location) -> Vec<Location> {
     let found = KUSTOMIZATION_NAMES
         .iter()
-        .filter_map(|name| dir.join(name).ok());
+        .filter_map(|name| dir.find(name));
     found
         .filter(|file| dir.is_dir() && !file.is_dir())
         .collect()
@@ -108,10 +111,11 @@ impl Loader<'_> {
                 None => self.file_of_objects(location, at).map(Part::Objects),
             };
         }
-        if !kustomization_in(location).is_empty() {
-            return self.layer(location, Role::Any, at).map(Part::from);
+        let files = kustomization_in(location);
+        if !files.is_empty() {
+            return self.layer_of(&files, location, Role::Any, at).map(Part::from);
         }
-        if location.join("Chart.yaml").is_ok() {
+        if location.find("Chart.yaml").is_some() {
             let conflict = invalid(
                 at,
                 format!("{location} is a Helm chart, not a directory of manifests"),
@@ -218,12 +222,12 @@ impl Loader<'_> {
         Some(documents)
     }
 
-    pub(super) fn file_of_objects(&mut self, file: &Location, at: Origin) -> Option<Vec<Resource>> {
+    pub(super) fn file_of_objects(&mut self, file: &Location, at: Origin) -> Option<Vec<Box<Resource>>> {
         let documents = self.documents(file, at)?;
         Some(self.objects(documents, file))
     }
 
-    pub fn objects(&mut self, documents: Vec<Node>, file: &Location) -> Vec<Resource> {
+    pub fn objects(&mut self, documents: Vec<Node>, file: &Location) -> Vec<Box<Resource>> {
         if is_misnamed_kustomization(file.name()) {
             let fault = |node: &Node| require_identity(node, &Id::of(node)).err();
             if let Some(conflict) = unlisted(documents.clone()).iter().find_map(fault) {
@@ -239,7 +243,7 @@ impl Loader<'_> {
         objects
     }
 
-    pub fn objects_from(&mut self, documents: Vec<Node>, provenance: Text) -> Vec<Resource> {
+    pub fn objects_from(&mut self, documents: Vec<Node>, provenance: Text) -> Vec<Box<Resource>> {
         let documents = unlisted(documents);
         let mut resources = Vec::with_capacity(documents.len());
         for mut node in documents {

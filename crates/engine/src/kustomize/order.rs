@@ -74,7 +74,7 @@ impl Order {
         }
     }
 
-    pub fn sort(&self, resources: &mut [Resource]) {
+    pub fn sort(&self, resources: &mut [Box<Resource>]) {
         match self {
             Self::AsRead => {}
             Self::ByKind => sort_by(resources, default_rank),
@@ -97,14 +97,14 @@ fn rank(first: &[impl AsRef<str>], last: &[impl AsRef<str>], kind: &str) -> usiz
 }
 
 /// Within a rank the order is that of one joined text, in which a part that is absent sorts last.
-fn sort_by(resources: &mut [Resource], rank: impl Fn(&str) -> usize) {
+fn sort_by(resources: &mut [Box<Resource>], rank: impl Fn(&str) -> usize) {
     fn or_last(part: &str) -> &str {
         if part.is_empty() { "~" } else { part }
     }
     // Where the kind has a rank of its own, real namespaces precede custom kinds of that name.
     let is_listed = rank("Namespace") != rank("");
-    resources.sort_by_cached_key(|Resource { id, .. }| {
-        let gvk = &id.gvk;
+    resources.sort_by_cached_key(|resource| {
+        let (id, gvk) = (&resource.id, &resource.id.gvk);
         let (group, version, namespace) = (
             or_last(&gvk.group),
             or_last(&gvk.version),

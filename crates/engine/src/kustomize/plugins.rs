@@ -117,7 +117,7 @@ impl Loader<'_> {
         entries: &[Word],
         dir: &Location,
         own: &Location,
-    ) -> Vec<(Location, Resource)> {
+    ) -> Vec<(Location, Box<Resource>)> {
         let (inline, paths): (Vec<_>, Vec<_>) = entries.iter().partition(|entry| is_inline(entry));
         let mut configs = Vec::new();
         for entry in inline {

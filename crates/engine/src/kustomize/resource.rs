@@ -61,12 +61,13 @@ pub struct Resource {
 }
 
 impl Resource {
-    pub fn new(node: Node, cause: Cause, traced: bool) -> Self {
-        let mut resource = Self {
+    /// It is large, and moves from list to list with each layer.
+    pub fn new(node: Node, cause: Cause, traced: bool) -> Box<Self> {
+        let mut resource = Box::new(Self {
             id: Id::of(&node),
             node,
             ..Self::default()
-        };
+        });
         if traced {
             resource.snapshot(cause);
         }
@@ -121,8 +122,8 @@ impl Resource {
     pub fn edit<T>(&mut self, cause: Cause, change: impl FnOnce(&mut Node) -> T) -> T {
         let result = change(&mut self.node);
         self.is_merged = false;
-        if !self.is_deleted() && !self.has_same_id() {
-            self.id = Id::of(&self.node);
+        if !self.is_deleted() {
+            self.id.follow(&self.node);
         }
         if self.trace.last().is_some_and(|last| last.node != self.node) {
             self.snapshot(cause);
@@ -139,26 +140,6 @@ impl Resource {
         session
             .dropped
             .extend(ids.map(|id| Dropped { id, how, at }));
-    }
-
-    fn has_same_id(&self) -> bool {
-        fn text<'a>(map: &'a Node, key: &str) -> &'a str {
-            map.get(key).and_then(Node::as_str).unwrap_or_default()
-        }
-        let (object, Some(metadata)) = (&self.node, self.node.get("metadata")) else {
-            return false;
-        };
-        let Id {
-            gvk,
-            name,
-            namespace,
-            ..
-        } = &self.id;
-        text(metadata, "name") == name
-            && text(metadata, "namespace") == namespace
-            && text(object, "kind") == gvk.kind
-            && crate::doc::split_api_version(text(object, "apiVersion"))
-                == (&gvk.group, &gvk.version)
     }
 
     fn snapshot(&mut self, Cause { step, origin }: Cause) {

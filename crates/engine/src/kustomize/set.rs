@@ -18,7 +18,7 @@ const FEW: usize = 32;
 #[derive(Clone, Debug, Default)]
 pub struct Resources {
     /// A deleted object keeps its place until [`Self::into_vec`], so that positions stay valid.
-    items: Vec<Resource>,
+    items: Vec<Box<Resource>>,
     by_name: OnceCell<FxHashMap<Text, Vec<usize>>>,
     index: OnceCell<Index>,
     images: Option<ImageIndex>,
@@ -33,13 +33,13 @@ pub struct Resources {
 }
 
 impl Resources {
-    pub fn push(&mut self, resource: Resource) {
+    pub fn push(&mut self, resource: Box<Resource>) {
         self.items.push(resource);
         self.note_new_id(self.items.len() - 1);
         self.note_change(self.items.len() - 1);
     }
 
-    pub fn extend(&mut self, resources: Vec<Resource>) {
+    pub fn extend(&mut self, resources: Vec<Box<Resource>>) {
         if self.items.is_empty() {
             *self = Self {
                 items: resources,
@@ -53,7 +53,7 @@ impl Resources {
         }
     }
 
-    pub fn into_vec(mut self) -> Vec<Resource> {
+    pub fn into_vec(mut self) -> Vec<Box<Resource>> {
         self.items.retain(|resource| !resource.is_deleted());
         self.items
     }
@@ -62,6 +62,7 @@ impl Resources {
     pub fn iter(&self) -> impl Iterator<Item = (usize, &Resource)> {
         self.items
             .iter()
+            .map(Box::as_ref)
             .enumerate()
             .filter(|(_, resource)| !resource.is_deleted())
     }
@@ -75,6 +76,7 @@ impl Resources {
         self.unchecked = true;
         self.items
             .iter_mut()
+            .map(Box::as_mut)
             .filter(|resource| !resource.is_deleted())
     }
 
@@ -99,7 +101,7 @@ impl Resources {
     ) -> impl Iterator<Item = (usize, &Resource)> {
         let found = positions
             .into_iter()
-            .map(|position| (position, &self.items[position]));
+            .map(|position| (position, &self[position]));
         found.filter(|(_, resource)| !resource.is_deleted())
     }
 
@@ -208,7 +210,7 @@ impl Resources {
             && renamed.len() * FEW <= self.items.len()
             && renamed.iter().all(is_alone);
         self.unchecked = false;
-        if is_sure {
+        if is_sure || self.items.len() < 2 {
             return;
         }
         let mut seen = FxHashMap::with_capacity_and_hasher(self.items.len(), Default::default());
@@ -235,7 +237,7 @@ impl Resources {
     }
 
     fn note_new_id(&mut self, position: usize) {
-        self.renamed.push(position);
+        self.renamed.extend((!self.unchecked).then_some(position));
         if let Some(index) = self.by_name.get_mut() {
             add_names(index, position, &self.items[position]);
         }

@@ -220,10 +220,9 @@ pub(super) fn read_tree_settings(
     } else {
         location.parent()
     };
-    let above = |dir: &Location| dir.parent().filter(|_| dir.join(".git").is_err());
+    let above = |dir: &Location| dir.parent().filter(|_| dir.find(".git").is_none());
     let file = std::iter::successors(start, above).find_map(|dir| {
-        dir.join(kustomize::SETTINGS_NAME)
-            .ok()
+        dir.find(kustomize::SETTINGS_NAME)
             .filter(|it| !it.is_dir())
     })?;
 
@@ -247,7 +246,7 @@ fn evaluate(
     shared: &mut Shared,
     schemas: &mut Schemas,
     session: &mut Session,
-) -> Vec<Resource> {
+) -> Vec<Box<Resource>> {
     schemas.settings = plan.settings;
     let mut substitution = plan.variables.as_ref().map(|(variables, at)| {
         (

@@ -24,7 +24,7 @@ impl<'a> Loader<'a> {
         source: &Fields,
         files: &Location,
         values: Values,
-    ) -> Option<Vec<Resource>> {
+    ) -> Option<Vec<Box<Resource>>> {
         let (at, own) = (source.origin, Helm::default());
         let helm = match self.settings.helm {
             None if !self.session.is_live => &own,
@@ -95,7 +95,7 @@ impl<'a> Loader<'a> {
         run: &Run,
         name: &str,
         arguments: &[OsString],
-    ) -> Option<Vec<Resource>> {
+    ) -> Option<Vec<Box<Resource>>> {
         let output = self.check(run.helm(arguments))?;
         let documents = self.output(run, name, &output)?;
         if self.finds_made_up

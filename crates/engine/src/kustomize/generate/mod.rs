@@ -38,7 +38,7 @@ enum Behavior {
 }
 
 pub struct Generated {
-    resource: Resource,
+    resource: Box<Resource>,
     behavior: Behavior,
     cause: Cause,
 }

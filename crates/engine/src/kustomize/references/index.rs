@@ -21,7 +21,7 @@ const CLUSTER_WIDE: [&str; 4] = [
 pub struct Index<'a> {
     pub resources: &'a Resources,
     shared: &'a Shared,
-    schemas: &'a Schemas,
+    is_cluster_wide: FxHashMap<&'a Gvk, bool>,
     /// For each name that some object has had earlier, the objects that have or had it.
     by_name: FxHashMap<&'a str, Vec<&'a Resource>>,
     /// The same, and by present namespace.
@@ -53,23 +53,22 @@ pub enum Place<'n> {
 }
 
 impl<'a> Index<'a> {
-    pub fn new(resources: &'a Resources, shared: &'a Shared, schemas: &'a Schemas) -> Self {
+    pub fn new(resources: &'a Resources, shared: &'a Shared, schemas: &Schemas) -> Self {
         let earlier = || resources.iter().flat_map(|(_, it)| &it.earlier);
         let mut index = Self {
             resources,
             shared,
-            schemas,
+            is_cluster_wide: FxHashMap::default(),
             by_name: earlier().map(|id| (id.name.as_str(), Vec::new())).collect(),
             by_scope: FxHashMap::default(),
             moves: FxHashMap::default(),
             kinds: earlier().map(|id| &id.gvk).collect(),
         };
-        let mut cluster_wide = FxHashMap::default();
-        for (_, resource) in resources.iter().take_while(|_| !index.kinds.is_empty()) {
+        for (_, resource) in resources.iter() {
             let id = &resource.id;
             let first = resource.first_id().scope();
             index.moves.entry(first).or_default().insert(id.scope());
-            let is_wide = *cluster_wide
+            let is_wide = *index.is_cluster_wide
                 .entry(&id.gvk)
                 .or_insert_with(|| is_cluster_wide(id, schemas));
             let scope = if is_wide { NO_NAMESPACE } else { id.scope() };
@@ -93,7 +92,7 @@ impl<'a> Index<'a> {
 
     /// The namespaces that an object can refer into. None for a cluster-wide one, which sees them all.
     pub fn reach(&self, from: &'a Resource) -> Vec<&'a str> {
-        if is_cluster_wide(&from.id, self.schemas) {
+        if self.is_cluster_wide[&from.id.gvk] {
             return Vec::new();
         }
         let mut scopes = vec![from.id.scope(), NO_NAMESPACE];

@@ -24,15 +24,19 @@ pub fn follow(
     schemas: &Schemas,
     session: &mut Session,
 ) {
-    let index = Index::new(resources, shared, schemas);
-    if index.kinds.is_empty() {
+    if resources.iter().all(|(_, it)| it.earlier.is_empty()) {
         return;
     }
+    // The objects are edited in place, while the index reads what stands in for them.
+    let mut nodes = Vec::from_iter(resources.iter_mut().map(|it| {
+        let stand_in = stand_in(&it.node);
+        (std::mem::replace(&mut it.node, stand_in), None)
+    }));
+    let index = Index::new(resources, shared, schemas);
     let is_renamed = |target: &Gvk| index.kinds.iter().any(|kind| target.selects(kind));
     let in_pods = table::references(&Gvk::fixed("", "", "pod"), &is_renamed);
     let mut by_kind = FxHashMap::default();
-    let mut changed = Vec::new();
-    for (position, resource) in resources.iter() {
+    for ((_, resource), (node, renamed_at)) in resources.iter().zip(&mut nodes) {
         let gvk = &resource.first_id().gvk;
         let (references, is_custom) = by_kind.entry(gvk).or_insert_with(|| {
             let mut all = table::references(gvk, &is_renamed);
@@ -44,7 +48,7 @@ pub fn follow(
                 schema::is_cluster_scoped(&gvk.api_version(), &gvk.kind).is_none(),
             )
         });
-        let (mut referrer, mut node) = (Referrer::new(resource, &index), resource.node.clone());
+        let mut referrer = Referrer::new(resource, &index);
         let mut update = |node: &mut Node, references: &[Reference]| {
             let failures = references
                 .iter()
@@ -53,20 +57,31 @@ pub fn follow(
                 .conflicts
                 .extend(failures.map(|it: Conflict| it.on(resource.id.object())));
         };
-        update(&mut node, references);
+        update(node, references);
         if let Some(path) = tables::pod_spec(&gvk.kind).filter(|_| !*is_custom) {
-            let pod = node.at_mut(&Vec::from_iter(path.split('/')));
+            let pod = path.split('/').try_fold(node, Node::get_mut);
             pod.into_iter().for_each(|pod| update(pod, &in_pods));
-        } else if *is_custom && holds_pod_spec(&node) {
-            each_pod_spec(&mut node, &mut |pod| update(pod, &in_pods));
+        } else if *is_custom && holds_pod_spec(node) {
+            each_pod_spec(node, &mut |pod| update(pod, &in_pods));
         }
-        changed.extend(referrer.renamed_at.map(|origin| (position, origin, node)));
+        *renamed_at = referrer.renamed_at;
     }
-    for (position, origin, node) in changed {
-        resources.edit(position, Cause::new("name reference", origin), |object| {
-            *object = node
-        });
+    for (resource, (node, renamed_at)) in resources.iter_mut().zip(nodes) {
+        resource.node = node;
+        if let Some(origin) = renamed_at {
+            resource.edit(Cause::new("name reference", origin), |_| ());
+        }
     }
+}
+
+/// All that references go by: `metadata`, and the whole of a binding or an admission policy.
+fn stand_in(object: &Node) -> Node {
+    let paths: [&[&str]; 3] = [&["subjects"], &["spec", "policyName"], &["spec", "paramKind"]];
+    if paths.iter().any(|path| object.at(path).is_some()) {
+        return object.clone();
+    }
+    let metadata = object.as_map().and_then(|it| it.entry("metadata"));
+    Node::map(metadata.cloned().into_iter().collect(), object.origin)
 }
 
 fn holds_pod_spec(object: &Node) -> bool {

@@ -1,5 +1,7 @@
 //! Reads and rewrites each form of reference in one object.
 
+use std::cell::OnceCell;
+
 use rustc_hash::FxHashSet;
 
 use super::index::{Index, Named, Place};
@@ -11,7 +13,7 @@ use crate::kustomize::rules::{Form, Reference};
 pub struct Referrer<'a> {
     resource: &'a Resource,
     index: &'a Index<'a>,
-    reach: Vec<&'a str>,
+    reach: OnceCell<Vec<&'a str>>,
     /// The names that have been written. Two rules for one field must not rename it twice.
     written: FxHashSet<(Origin, Text)>,
     /// What set the last name that was followed.
@@ -23,7 +25,7 @@ impl<'a> Referrer<'a> {
         Self {
             resource,
             index,
-            reach: index.reach(resource),
+            reach: OnceCell::new(),
             written: FxHashSet::default(),
             renamed_at: None,
         }
@@ -147,7 +149,7 @@ impl<'a> Referrer<'a> {
         let Some((name, at)) = name.and_then(|it| Some((it.as_str()?, it.origin))) else {
             return Ok(None);
         };
-        if self.written.contains(&(at, name.into())) {
+        if !self.written.is_empty() && self.written.contains(&(at, name.into())) {
             return Ok(None);
         }
         let named = Named {
@@ -156,7 +158,8 @@ impl<'a> Referrer<'a> {
             is_kind,
             place,
         };
-        self.index.resolve(self.resource, &self.reach, &named)
+        let reach = self.reach.get_or_init(|| self.index.reach(self.resource));
+        self.index.resolve(self.resource, reach, &named)
     }
 
     /// Sets `key` to the object's `name` or `namespace`, if it has one.

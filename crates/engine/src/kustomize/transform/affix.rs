@@ -67,6 +67,7 @@ impl Transform for Affix {
                 } else {
                     &mut resource.suffixes
                 };
+                added.reserve_exact(1);
                 added.push(self.text.text.clone());
             }
             let affixed = |old: &str| match self.is_prefix {
