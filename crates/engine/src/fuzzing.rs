@@ -31,7 +31,7 @@ pub fn merge(bytes: &[u8]) {
 pub fn json_patch(bytes: &[u8]) {
     patched(bytes, |object, patch, layer, schemas, session| {
         let (before, had_errors) = (object.clone(), session.has_errors());
-        merge::json_patch(object, patch, layer, schemas, session);
+        merge::json_patch(object, patch, layer, schemas, session, &mut |_, _, _, _| {});
         assert!(had_errors || !session.has_errors() || *object == before);
     });
 }

@@ -1,5 +1,7 @@
 //! A map that keeps its keys in order. Most are small, so lookup is a scan.
 
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use rustc_hash::FxHashMap;
 
 use super::{Node, Origin, Text};
@@ -8,10 +10,52 @@ use super::{Node, Origin, Text};
 pub struct Map {
     entries: Vec<Entry>,
     /// Of a large map that is being edited key by key.
-    positions: Option<Box<Positions>>,
+    index: Option<Box<Index>>,
 }
 
-type Positions = FxHashMap<Text, usize>;
+#[derive(Debug)]
+struct Index {
+    positions: FxHashMap<Text, usize>,
+    /// The positions that have been edited, so that a shadow need not look at the others.
+    log: Vec<usize>,
+    log_number: u64,
+    /// Of a shadow: how far it has followed the log of another map.
+    follows: Option<Mark>,
+}
+
+/// The number of a log, and a length of it.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Mark(u64, usize);
+
+impl Index {
+    #[cold]
+    fn of(entries: &[Entry]) -> Box<Self> {
+        Box::new(Self {
+            positions: entries.iter().map(|it| it.key.clone()).zip(0..).collect(),
+            log: Vec::new(),
+            log_number: new_log_number(),
+            follows: None,
+        })
+    }
+
+    #[cold]
+    fn position(&self, key: &str) -> Option<usize> {
+        self.positions.get(key).copied()
+    }
+
+    #[cold]
+    fn note_edit(&mut self, position: usize) {
+        if self.log.len() > self.positions.len() {
+            (self.log, self.log_number) = (Vec::new(), new_log_number());
+        }
+        self.log.push(position);
+    }
+}
+
+fn new_log_number() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    NEXT.fetch_add(1, Ordering::Relaxed)
+}
 
 /// From this many keys on, an edit leaves an index for the next one.
 const INDEXED_FROM: usize = 128;
@@ -41,23 +85,15 @@ impl Map {
     /// Most keys that are asked for are constants, which once inlined are compared with no call.
     #[inline(always)]
     pub(super) fn position(&self, key: &str) -> Option<usize> {
-        #[cold]
-        fn look_up(positions: &Positions, key: &str) -> Option<usize> {
-            positions.get(key).copied()
-        }
-        match &self.positions {
-            Some(positions) => look_up(positions, key),
+        match &self.index {
+            Some(index) => index.position(key),
             None => self.entries.iter().position(|entry| entry.key == key),
         }
     }
 
     fn index_if_large(&mut self) {
-        #[cold]
-        fn index(entries: &[Entry]) -> Box<Positions> {
-            Box::new(entries.iter().map(|it| it.key.clone()).zip(0..).collect())
-        }
-        if self.len() >= INDEXED_FROM && self.positions.is_none() {
-            self.positions = Some(index(&self.entries));
+        if self.len() >= INDEXED_FROM && self.index.is_none() {
+            self.index = Some(Index::of(&self.entries));
         }
     }
 
@@ -66,8 +102,12 @@ impl Map {
         self.position(key)
     }
 
+    #[inline]
     pub(super) fn value_mut(&mut self, position: usize) -> &mut Node {
         self.index_if_large();
+        if let Some(index) = &mut self.index {
+            index.note_edit(position);
+        }
         &mut self.entries[position].node
     }
 
@@ -83,7 +123,7 @@ impl Map {
 
     pub fn get_mut(&mut self, key: &str) -> Option<&mut Node> {
         let position = self.position_to_edit(key)?;
-        Some(&mut self.entries[position].node)
+        Some(self.value_mut(position))
     }
 
     /// Sets a key in place, or appends it. Returns the value that it had.
@@ -96,8 +136,9 @@ impl Map {
         if let Some(old) = self.get_mut(&entry.key) {
             return Some(std::mem::replace(old, entry.node));
         }
-        if let Some(positions) = &mut self.positions {
-            positions.insert(entry.key.clone(), self.entries.len());
+        if let Some(index) = &mut self.index {
+            index.positions.insert(entry.key.clone(), self.entries.len());
+            index.note_edit(self.entries.len());
         }
         self.entries.push(entry);
         None
@@ -112,9 +153,10 @@ impl Map {
     pub fn swap_remove(&mut self, key: &str) -> Option<Node> {
         let position = self.position_to_edit(key)?;
         let removed = self.entries.swap_remove(position);
-        if let Some(positions) = &mut self.positions {
-            positions.remove(key);
-            positions.extend(
+        if let Some(index) = &mut self.index {
+            index.note_edit(position);
+            index.positions.remove(key);
+            index.positions.extend(
                 self.entries
                     .get(position)
                     .map(|it| (it.key.clone(), position)),
@@ -143,6 +185,56 @@ impl Map {
         }
     }
 
+    /// In order, each position at which this may differ from its shadow, and where that has the key.
+    pub(crate) fn changes_from(&self, shadow: &Self) -> Vec<(usize, Option<usize>)> {
+        let follows = shadow.index.as_ref().and_then(|it| it.follows);
+        let mut positions = match (&self.index, follows) {
+            (Some(index), Some(Mark(number, done))) if number == index.log_number => index.log[done..].to_vec(),
+            _ => Vec::from_iter(0..self.len()),
+        };
+        positions.sort_unstable();
+        positions.dedup();
+        let mut index = None;
+        let change = |position: usize| {
+            let new = self.entries.get(position)?;
+            let from = match shadow.entries.get(position).filter(|it| it.key == new.key) {
+                Some(old) if old.node.is(&new.node) => return None,
+                Some(_) => Some(position),
+                None if shadow.index.is_some() || shadow.len() <= Self::SCAN_LIMIT => shadow.position(&new.key),
+                None => index.get_or_insert_with(|| Index::of(shadow)).position(&new.key),
+            };
+            Some((position, from))
+        };
+        positions.into_iter().filter_map(change).collect()
+    }
+
+    pub(super) fn mark(&self) -> Option<Mark> {
+        let index = self.index.as_ref()?;
+        Some(Mark(index.log_number, index.log.len()))
+    }
+
+    /// Sets a shadow's length and, in order, some of its entries. It then `follows` that far.
+    pub(super) fn overwrite(&mut self, length: usize, entries: Vec<(usize, Entry)>, follows: Option<Mark>) {
+        if self.index.is_none() && (follows.is_some() || length >= INDEXED_FROM) {
+            self.index = Some(Index::of(&self.entries));
+        }
+        if let Some(index) = &mut self.index {
+            let vacated = entries.iter().map(|it| it.0).chain(length..self.entries.len());
+            for old in vacated.filter_map(|it| self.entries.get(it)) {
+                index.positions.remove(&old.key);
+            }
+            index.positions.extend(entries.iter().map(|(position, it)| (it.key.clone(), *position)));
+            index.follows = follows;
+        }
+        self.entries.truncate(length);
+        for (position, entry) in entries {
+            match self.entries.get_mut(position) {
+                Some(old) => *old = entry,
+                None => self.entries.push(entry),
+            }
+        }
+    }
+
     /// The entries by key, bytewise.
     pub fn sorted(&self) -> Vec<&Entry> {
         let mut entries: Vec<_> = self.entries.iter().collect();
@@ -162,7 +254,7 @@ impl std::ops::Deref for Map {
 
 impl std::ops::DerefMut for Map {
     fn deref_mut(&mut self) -> &mut Vec<Entry> {
-        self.positions = None;
+        self.index = None;
         &mut self.entries
     }
 }
@@ -181,7 +273,7 @@ impl From<Vec<Entry>> for Map {
     fn from(entries: Vec<Entry>) -> Self {
         Self {
             entries,
-            positions: None,
+            index: None,
         }
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod compare;
 mod conflict;
+mod delta;
 mod excerpt;
 mod go_json;
 mod json;
@@ -18,6 +19,7 @@ mod text;
 mod wording;
 
 pub use conflict::{Conflict, Reason, Severity};
+pub(crate) use delta::{Delta, Piece, Splice};
 pub use excerpt::Excerpt;
 pub(crate) use excerpt::Excerpts;
 pub use go_json::go_json;

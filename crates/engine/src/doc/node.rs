@@ -245,6 +245,12 @@ impl Node {
             _ => false,
         }
     }
+
+    /// Whether both are the same scalar or [the very same](Self::shares) collection, from one place.
+    pub(super) fn is(&self, other: &Node) -> bool {
+        self.origin == other.origin
+            && (self.shares(other) || self.is_scalar() && self.value == other.value)
+    }
 }
 
 /// Always has a dot and a signed exponent, without which YAML 1.1 readers see a string.

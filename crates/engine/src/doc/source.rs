@@ -153,33 +153,30 @@ impl SourceMap {
     }
 
     pub fn position(&self, origin: Origin) -> Option<Position> {
+        let (mut position, before) = self.line_and_start(origin)?;
+        position.column += before.chars().count();
+        Some(position)
+    }
+
+    /// The start of the line, and its text up to the place. A file may be one long line, so a column
+    /// is counted only when it is needed.
+    pub(crate) fn line_and_start(&self, origin: Origin) -> Option<(Position, &str)> {
         let origin = self.outermost(origin);
         let source = self.get(origin.source)?;
+        let (line, column, before) = if source.text.is_empty() {
+            (0, 0, None)
+        } else {
+            let ((line, offset), end) = (source.line_of(origin.offset), origin.offset as usize);
+            (line + 1, 1, source.text.get(end - offset..end))
+        };
         let file = source.name.clone();
-        if source.text.is_empty() {
-            return Some(Position {
-                file,
-                line: 0,
-                column: 0,
-            });
-        }
-        let (line, offset) = source.line_of(origin.offset);
-        let before = source
-            .text
-            .get(origin.offset as usize - offset..origin.offset as usize);
-        let column = before.map_or(0, |before| before.chars().count());
-        Some(Position {
-            file,
-            line: line + 1,
-            column: column + 1,
-        })
+        Some((Position { file, line, column }, before.unwrap_or_default()))
     }
 
     /// `file:line`, or nothing for a place that isn't known.
     pub fn describe(&self, origin: Origin) -> String {
-        self.position(origin)
-            .map(|position| position.to_string())
-            .unwrap_or_default()
+        let line = self.line_and_start(origin);
+        line.map(|it| it.0.to_string()).unwrap_or_default()
     }
 
     /// The start of the line at `file:line`, unless different texts have that name.

@@ -1,5 +1,6 @@
 //! Every value that one field had.
 
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::{Error, Explanation};
@@ -22,82 +23,56 @@ pub struct Change {
 
 impl Explanation<'_> {
     pub fn history(&self, field: &FieldPath) -> Result<Vec<Change>, Error> {
-        let reference = self
-            .snapshots
-            .iter()
-            .rev()
-            .find(|snapshot| field.find(&snapshot.node).is_some());
-        let reference = &reference.ok_or_else(|| self.never_had(field))?.node;
-        let mut changes = Vec::new();
-        let mut before: Option<(Vec<&Node>, &Node)> = None;
-        for snapshot in &self.snapshots {
-            let (route, trail) = follow(field, &snapshot.node, reference);
+        let reference = self.last_with(field).ok_or_else(|| self.never_had(field))?;
+        let prefixes = (0..=field.0.len()).map(|length| FieldPath(field.0[..length].to_vec()));
+        let reference = Vec::from_iter(prefixes.map(|it| it.find(&reference)));
+        let removals = Removals::new(&self.outcome.removals);
+        let (mut changes, mut object) = (Vec::new(), Node::default());
+        let mut before: Option<(Vec<Origin>, Node)> = None;
+        for snapshot in self.snapshots() {
+            snapshot.apply(&mut object);
+            let (route, trail) = follow(field, &object, &reference);
             let now = route.as_ref().and(trail.last().copied());
             let change = match (&before, now) {
                 (None, Some(new)) => Some(("set", new.origin)),
                 (Some((_, old)), Some(new)) if old.origin != new.origin => {
                     Some(("replaced", new.origin))
                 }
-                (Some((_, old)), Some(new)) if *old != new => {
-                    Some(("changed", self.what_changed(old, new, snapshot)))
+                (Some((_, old)), Some(new)) if old != new => {
+                    Some(("changed", what_changed(old, new, snapshot, &removals)))
                 }
                 (Some((trail, _)), None) => {
-                    Some(("deleted", self.remover(trail).unwrap_or(snapshot.origin)))
+                    let innermost = trail.iter().rev().find_map(|it| removals.first_of([it]));
+                    Some(("deleted", innermost.unwrap_or(snapshot.origin)))
                 }
                 _ => None,
             };
             if let Some((action, origin)) = change {
                 changes.push(Change {
                     action,
-                    value: route
-                        .and_then(|route| route.find(&self.masked(&snapshot.node)).cloned())
-                        .map(|mut value| {
-                            self.outcome.secrets.mask_keys(&mut value);
-                            value
-                        }),
+                    value: route.and_then(|route| self.masked_field(&route, &object)),
                     source: self.outcome.sources.describe(origin),
                     step: snapshot.step.to_string(),
                     step_source: self.outcome.sources.describe(snapshot.origin),
                 });
             }
-            before = now.map(|now| (trail, now));
+            before = now.map(|now| (trail.iter().map(|it| it.origin).collect(), now.clone()));
         }
         Ok(changes)
     }
 
-    /// The first place in `new` that `old` lacked, else what removed something from `old`.
-    fn what_changed(&self, old: &Node, new: &Node, snapshot: &Snapshot) -> Origin {
-        let origins = |node: &Node| {
-            let mut origins = std::collections::BTreeSet::new();
-            node.walk(&mut |node| {
-                origins.insert(node.origin);
-            });
-            origins
-        };
-        let (was, is) = (origins(old), origins(new));
-        let removed = |(what, _): &&(Origin, Origin)| was.contains(what) && !is.contains(what);
-        let added = is.difference(&was).next().copied();
-        let place = added.or_else(|| {
-            self.outcome
-                .removals
-                .iter()
-                .find(removed)
-                .map(|(_, by)| *by)
-        });
-        place
-            .or(Some(snapshot.origin).filter(|it| *it != Origin::NONE))
-            .unwrap_or(new.origin)
-    }
-
-    /// What deleted the innermost of these nested nodes.
-    fn remover(&self, trail: &[&Node]) -> Option<Origin> {
-        let removal = |node: &&Node| {
-            self.outcome
-                .removals
-                .iter()
-                .find(|(what, _)| *what == node.origin)
-        };
-        trail.iter().rev().find_map(removal).map(|(_, by)| *by)
+    /// The object at the last step at which it had the field.
+    fn last_with(&self, field: &FieldPath) -> Option<Node> {
+        if field.find(self.object).is_some() {
+            return Some(self.object.clone());
+        }
+        let (mut object, mut last) = (Node::default(), None);
+        for (number, snapshot) in self.trace.iter().enumerate() {
+            snapshot.apply(&mut object);
+            last = field.find(&object).map(|_| number).or(last);
+        }
+        self.trace[..=last?].iter().for_each(|it| it.apply(&mut object));
+        Some(object)
     }
 
     fn never_had(&self, field: &FieldPath) -> Error {
@@ -127,35 +102,65 @@ impl Explanation<'_> {
     }
 }
 
-/// Finds in `object` the field that `path` names in `reference`, another snapshot of it. An element
+/// For the origin of each value that was deleted: when that first happened, and what did it.
+struct Removals(FxHashMap<Origin, (usize, Origin)>);
+
+impl Removals {
+    fn new(all: &[(Origin, Origin)]) -> Self {
+        let last_first = all.iter().enumerate().rev();
+        Self(last_first.map(|(number, (what, by))| (*what, (number, *by))).collect())
+    }
+
+    fn first_of<'a>(&self, values: impl IntoIterator<Item = &'a Origin>) -> Option<Origin> {
+        let removed = values.into_iter().filter_map(|it| self.0.get(it));
+        removed.min().map(|(_, by)| *by)
+    }
+}
+
+/// The first place in `new` that `old` lacked, else what removed something from `old`.
+fn what_changed(old: &Node, new: &Node, snapshot: &Snapshot, removals: &Removals) -> Origin {
+    let origins = |node: &Node| {
+        let mut origins = std::collections::BTreeSet::new();
+        node.walk(&mut |node| {
+            origins.insert(node.origin);
+        });
+        origins
+    };
+    let (was, is) = (origins(old), origins(new));
+    let added = is.difference(&was).next().copied();
+    added
+        .or_else(|| removals.first_of(was.difference(&is)))
+        .or(Some(snapshot.origin).filter(|it| *it != Origin::NONE))
+        .unwrap_or(new.origin)
+}
+
+/// Finds in `object` the field that `path` names in another snapshot of it, which has the nodes of
+/// `reference` at each start of the path. An element
 /// is known by its origin, which outlives a new position and a new key. Returns the field's path
 /// there, if it has one, and the nodes on the way.
 fn follow<'n>(
     path: &FieldPath,
     object: &'n Node,
-    reference: &Node,
+    reference: &[Option<&Node>],
 ) -> (Option<FieldPath>, Vec<&'n Node>) {
     let (mut route, mut trail, mut node) = (FieldPath::default(), Vec::new(), object);
     for (length, segment) in path.0.iter().enumerate() {
-        let [list, element] =
-            [length, length + 1].map(|length| FieldPath(path.0[..length].to_vec()).find(reference));
+        let (list, element) = (reference[length], reference[length + 1]);
         let step = match list.and_then(Node::as_seq).zip(element) {
             Some((siblings, element)) => {
                 let is_another =
                     |item: &Node| siblings.iter().any(|sibling| sibling.origin == item.origin);
-                let as_typed = FieldPath(vec![segment.clone()]).find(node);
-                let twin = as_typed.filter(|item| item.origin == element.origin);
-                let same = twin.or_else(|| {
-                    node.items()
-                        .iter()
-                        .find(|item| item.origin == element.origin)
-                });
-                let found = same.or(as_typed.filter(|item| !is_another(item)));
-                let position = found.and_then(|found| {
-                    node.items()
-                        .iter()
-                        .position(|item| std::ptr::eq(item, found))
-                });
+                let as_typed = || {
+                    let found = FieldPath(vec![segment.clone()]).find(node)?;
+                    node.items().iter().position(|it| std::ptr::eq(it, found))
+                };
+                let is_same = |position: &usize| node.items()[*position].origin == element.origin;
+                let mut same = (0..node.items().len()).filter(is_same);
+                let position = match (same.next(), same.next()) {
+                    (None, _) => as_typed().filter(|it| !is_another(&node.items()[*it])),
+                    (only, None) => only,
+                    (first, Some(_)) => as_typed().filter(is_same).or(first),
+                };
                 position.map(Segment::Index)
             }
             None => Some(segment.clone()),

@@ -1,7 +1,7 @@
 //! Finds the object that someone names, as they would to kubectl.
 
 use super::Error;
-use crate::doc::{Dropped, ObjectId, few_names, is_plural_of, nearest};
+use crate::doc::{Dropped, Node, ObjectId, few_names, is_plural_of, nearest};
 use crate::render::Outcome;
 
 const SHORT_NAMES: [(&str, &str); 14] = [
@@ -37,12 +37,12 @@ pub(super) fn find(outcome: &Outcome, reference: &str) -> Result<usize, Error> {
     let mut found: Vec<_> = of_kind().filter(|position| fits(&ids[*position])).collect();
     if found.is_empty() {
         let once_fitted = |position: &usize| {
-            outcome
-                .traces
-                .get(*position)
-                .into_iter()
-                .flatten()
-                .any(|it| fits(&ObjectId::of(&it.node)))
+            let mut object = Node::default();
+            let mut snapshots = outcome.traces.get(*position).into_iter().flatten();
+            snapshots.any(|snapshot| {
+                snapshot.apply(&mut object);
+                fits(&ObjectId::of(&object))
+            })
         };
         found = of_kind().filter(once_fitted).collect();
     }

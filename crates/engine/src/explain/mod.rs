@@ -8,7 +8,7 @@ use serde::Serialize;
 
 pub use history::Change;
 
-use crate::doc::{FieldPath, Map, Node, ObjectId, Origin, Secrets, Segment, Value};
+use crate::doc::{Delta, FieldPath, Map, Node, ObjectId, Origin, Secrets, Segment, Value};
 use crate::render::{Outcome, Snapshot};
 use crate::yaml;
 
@@ -34,8 +34,10 @@ pub enum Error {
 pub struct Explanation<'a> {
     outcome: &'a Outcome,
     pub id: ObjectId,
-    /// The last one is the object as it is printed.
-    snapshots: Vec<Snapshot>,
+    /// As it is printed.
+    object: &'a Node,
+    trace: &'a [Snapshot],
+    last: Snapshot,
 }
 
 /// A value with nothing below it.
@@ -51,19 +53,22 @@ impl<'a> Explanation<'a> {
     /// `reference` is `KIND/NAME` or `KIND/NAMESPACE/NAME`; an earlier name will do.
     pub fn of(outcome: &'a Outcome, reference: &str) -> Result<Self, Error> {
         let position = lookup::find(outcome, reference)?;
-        let node = outcome.objects[position].clone();
-        let mut snapshots = outcome.traces.get(position).cloned().unwrap_or_default();
-        let id = ObjectId::of(&node);
-        snapshots.push(Snapshot {
-            step: "finishing".into(),
-            origin: Origin::NONE,
-            node,
-        });
+        let object = &outcome.objects[position];
         Ok(Self {
             outcome,
-            id,
-            snapshots,
+            id: ObjectId::of(object),
+            object,
+            trace: outcome.traces.get(position).map_or(&[], Vec::as_slice),
+            last: Snapshot {
+                step: "finishing",
+                origin: Origin::NONE,
+                deltas: vec![Delta::Whole(object.clone())],
+            },
         })
+    }
+
+    fn snapshots(&self) -> impl Iterator<Item = &Snapshot> {
+        self.trace.iter().chain([&self.last])
     }
 
     /// The object as YAML, each leaf followed by a comment that says what set it.
@@ -116,18 +121,20 @@ impl<'a> Explanation<'a> {
     fn steps(&self) -> FxHashMap<Origin, &str> {
         let mut steps = FxHashMap::default();
         let mut seen = FxHashSet::default();
-        for snapshot in &self.snapshots {
-            each_unseen(&snapshot.node, &mut seen, &mut |node| {
-                steps.entry(node.origin).or_insert(snapshot.step.as_str());
-            });
+        for snapshot in self.snapshots() {
+            let mut note = |node: &Node| {
+                steps.entry(node.origin).or_insert(snapshot.step);
+            };
+            for delta in &snapshot.deltas {
+                delta.each_new(&mut |new| each_unseen(new, &mut seen, &mut note));
+            }
         }
         steps
     }
 
     /// Keys too, since a variable can put a secret into one.
     pub fn masked_object(&self) -> Node {
-        let last = self.snapshots.last();
-        let mut object = last.map(|last| self.masked(&last.node)).unwrap_or_default();
+        let mut object = self.masked(self.object);
         object
             .children_mut()
             .for_each(|child| self.outcome.secrets.mask_keys(child));
@@ -156,9 +163,26 @@ impl<'a> Explanation<'a> {
         }
         masked
     }
+
+    /// The field that `route` leads to in [`Self::masked`], with no work on the rest of the object.
+    fn masked_field(&self, route: &FieldPath, object: &Node) -> Option<Node> {
+        let field = route.find(object)?;
+        let is_at = |keys: &&[&str]| object.at(keys).is_some_and(|it| std::ptr::eq(it, field));
+        let is_data = matches!(route.0.first(), Some(Segment::Key(key)) if key == "data" || key == "stringData");
+        let mut masked = field.clone();
+        if [&[][..], &["metadata"]].iter().any(is_at) {
+            masked = route.find(&self.masked(object))?.clone();
+        } else if is_data && self.id.is_secret() {
+            hide(&mut masked);
+        } else if ![&["apiVersion"][..], &["kind"], &["metadata", "name"]].iter().any(is_at) {
+            self.outcome.secrets.mask_values(&mut masked);
+        }
+        self.outcome.secrets.mask_keys(&mut masked);
+        Some(masked)
+    }
 }
 
-/// Snapshots share most of their maps, and each of those is entered once.
+/// Snapshots may share maps, and each of those is entered once.
 fn each_unseen(node: &Node, seen: &mut FxHashSet<*const Map>, visit: &mut impl FnMut(&Node)) {
     if node
         .as_map()

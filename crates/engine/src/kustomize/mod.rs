@@ -33,6 +33,7 @@ mod set;
 mod shared;
 mod steps;
 mod tables;
+mod trace;
 mod transform;
 mod vars;
 
@@ -48,7 +49,8 @@ pub use locate::is_url;
 pub use manifests::{
     SETTINGS_NAME, Scan, is_kustomization, is_misnamed_kustomization, is_settings, unlisted,
 };
-pub use resource::{Cause, Resource, Snapshot};
+pub use resource::{Cause, Resource};
+pub use trace::Snapshot;
 pub use selector::Selector;
 pub(crate) use shared::MAX_GROWTH_BYTES;
 pub use shared::Shared;

@@ -1,18 +1,10 @@
 //! An object on its way through the layers, with what later steps need to know of its past.
 
 use super::id::Id;
-use crate::doc::{Conflict, Dropped, Node, Origin, Session, Text};
+use super::trace::Trace;
+use crate::doc::{Conflict, Delta, Dropped, Node, Origin, Session, Text};
 use crate::files::Location;
-
-/// An object as one step left it.
-#[derive(Clone, Debug)]
-pub struct Snapshot {
-    /// `resource` for one read from a file, else the field that asked for the step: `patches`,
-    /// `namePrefix`.
-    pub step: Text,
-    pub origin: Origin,
-    pub node: Node,
-}
+use crate::upstream::Noted;
 
 /// The field that asked for a change, and where it is.
 #[derive(Clone, Copy, Debug)]
@@ -56,8 +48,12 @@ pub struct Resource {
     pub tied_labels: Vec<Origin>,
     /// The file that it was read from, if `buildMetadata` may name that.
     pub file: Option<Box<Location>>,
-    /// Empty unless the render is traced.
-    pub trace: Vec<Snapshot>,
+    /// If the render is traced.
+    pub trace: Option<Box<Trace>>,
+    /// The object at the last [`Self::catch_up`].
+    pub shadow: Node,
+    /// What JSON patches have indexed, if the render is recorded.
+    pub noted: Option<Box<Noted>>,
 }
 
 impl Resource {
@@ -69,7 +65,8 @@ impl Resource {
             ..Self::default()
         });
         if traced {
-            resource.snapshot(cause);
+            resource.trace = Some(Box::default());
+            resource.catch_up(Some(cause));
         }
         resource
     }
@@ -121,33 +118,38 @@ impl Resource {
     /// Every change goes through here, which keeps the id and the trace true.
     pub fn edit<T>(&mut self, cause: Cause, change: impl FnOnce(&mut Node) -> T) -> T {
         let result = change(&mut self.node);
+        self.note_edit(cause);
+        result
+    }
+
+    /// What [`Self::edit`] does once the node has changed.
+    pub fn note_edit(&mut self, cause: Cause) {
         self.is_merged = false;
         if !self.is_deleted() {
             self.id.follow(&self.node);
         }
-        if self.trace.last().is_some_and(|last| last.node != self.node) {
-            self.snapshot(cause);
+        if self.trace.is_some() {
+            self.catch_up(Some(cause));
         }
-        result
     }
 
     /// Lets `explain` say what became of it.
     pub fn note_dropped(&self, how: &'static str, at: Origin, session: &mut Session) {
         let ids = self
             .ids()
-            .filter(|_| !self.trace.is_empty())
+            .filter(|_| self.trace.is_some())
             .map(Id::object);
         session
             .dropped
             .extend(ids.map(|id| Dropped { id, how, at }));
     }
 
-    fn snapshot(&mut self, Cause { step, origin }: Cause) {
-        self.trace.push(Snapshot {
-            step: Text::new_static(step),
-            origin,
-            node: self.node.clone(),
-        });
+    /// Brings the shadow up to date, and with it the trace.
+    pub fn catch_up(&mut self, cause: Option<Cause>) {
+        let (delta, differs) = Delta::catch_up(&mut self.shadow, &self.node);
+        if let Some(trace) = &mut self.trace {
+            trace.add(delta, cause.filter(|_| differs));
+        }
     }
 }
 

@@ -146,7 +146,7 @@ pub fn render(mut input: Input, options: &Options, host: &dyn Host) -> Outcome {
             outcome.objects.push(resource.node);
             outcome
                 .traces
-                .extend(options.trace.then_some(resource.trace));
+                .extend(resource.trace.map(|it| it.snapshots));
         }
         if options.validate {
             outcome.refusals = validate::objects(&outcome.objects, &mut schemas, &session);

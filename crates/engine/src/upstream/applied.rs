@@ -1,12 +1,13 @@
 //! What one patch found in one object: the values that it replaced, and the elements that it indexed.
 
 use std::fmt;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
 use super::elements::List;
-use super::operations::{self, Indexed, Landing};
-use crate::doc::{FieldPath, Node, ObjectId, Origin, Segment};
+use super::operations::{Indexed, Landing, Operations};
+use crate::doc::{FieldPath, Node, ObjectId, Piece, Segment, Splice};
 use crate::schema::{Schemas, Type};
 
 pub struct Applied {
@@ -19,7 +20,7 @@ pub struct Applied {
     pub(super) first_id: ObjectId,
     pub(super) shape: Type,
     pub(super) copies: Vec<Replaced>,
-    pub(super) lists: Vec<Indexed>,
+    pub(super) lists: Vec<Arc<Indexed>>,
     pub(super) landings: Vec<Landing>,
 }
 
@@ -33,18 +34,18 @@ pub(super) struct Replaced {
 }
 
 impl Applied {
-    /// A strategic or JSON patch made `after` of `before`.
-    pub(crate) fn patch(
-        patch: &Node,
-        [before, after]: [&Node; 2],
-        first_id: ObjectId,
-        schemas: &Schemas,
-    ) -> Self {
-        let mut applied = Self::new(patch, before, first_id, schemas);
-        if patch.as_seq().is_some() {
-            operations::replay(before, schemas, &mut applied);
-            return applied;
+    pub(crate) fn json(patch: &Node, object: ObjectId, found: Operations, schemas: &Schemas) -> Self {
+        Self {
+            copies: found.copies,
+            lists: found.lists,
+            landings: found.landings,
+            ..Self::new(patch, object, schemas)
         }
+    }
+
+    /// The patch made `after` of an object whose shadow is `before`.
+    pub(crate) fn strategic(patch: &Node, object: ObjectId, [before, after]: [&Node; 2], schemas: &Schemas) -> Self {
+        let mut applied = Self::new(patch, object, schemas);
         let mut search = Search {
             kind: &applied.object.kind,
             root: &applied.shape,
@@ -61,10 +62,9 @@ impl Applied {
         generated: &Node,
         before: &Node,
         merges: bool,
-        first_id: ObjectId,
         schemas: &Schemas,
     ) -> Self {
-        let mut applied = Self::new(generated, before, first_id, schemas);
+        let mut applied = Self::new(generated, ObjectId::of(before), schemas);
         applied.is_generator = true;
         let (path, base) = (FieldPath::parse("data"), before.get("data"));
         let Some(data) = generated.get("data") else {
@@ -82,15 +82,18 @@ impl Applied {
         applied
     }
 
-    fn new(patch: &Node, before: &Node, first_id: ObjectId, schemas: &Schemas) -> Self {
-        let object = ObjectId::of(before);
+    pub(crate) fn first_known_as(self, first_id: ObjectId) -> Self {
+        Self { first_id, ..self }
+    }
+
+    fn new(patch: &Node, object: ObjectId, schemas: &Schemas) -> Self {
         Self {
             overlay: None,
             patch: patch.clone(),
             is_generator: false,
             shape: schemas.at_hand(&object.api_version, &object.kind).root,
             object,
-            first_id,
+            first_id: ObjectId::default(),
             copies: Vec::new(),
             lists: Vec::new(),
             landings: Vec::new(),
@@ -164,38 +167,34 @@ impl<'a> Search<'a> {
     }
 
     fn fields(&mut self, base: Option<&'a Node>, merged: &'a Node) {
-        // A merge keeps the base's order, so the index is rarely needed.
-        let (entries, mut index) = (base.map_or(&[][..], Node::entries), None);
-        for (position, (key, node)) in merged.fields().enumerate() {
-            let old = match entries.get(position) {
-                Some(entry) if entry.key == key => Some(&entry.node),
-                _ => index
-                    .get_or_insert_with(|| {
-                        FxHashMap::from_iter(base.into_iter().flat_map(Node::fields))
-                    })
-                    .get(key)
-                    .copied(),
-            };
-            self.below(Step::Key(key), old, node);
+        let Some((base, map)) = base.and_then(Node::as_map).zip(merged.as_map()) else {
+            return merged.fields().for_each(|(key, node)| self.below(Step::Key(key), None, node));
+        };
+        for (position, from) in map.changes_from(base) {
+            let (old, new) = (from.map(|it| &base[it].node), &map[position]);
+            self.below(Step::Key(&new.key), old, &new.node);
         }
     }
 
     fn elements(&mut self, base: &'a [Node], merged: &'a [Node]) {
-        let mut by_origin: FxHashMap<Origin, _> = base.iter().map(|it| (it.origin, it)).collect();
-        let mut new = Vec::new();
-        for (position, node) in merged.iter().enumerate() {
-            match by_origin.remove(&node.origin) {
-                Some(old) => self.below(Step::Element(position, node), Some(old), node),
-                None => new.push((position, node)),
+        let (splice, mut new) = (Splice::between(base, merged), Vec::new());
+        for piece in &splice.pieces {
+            match *piece {
+                Piece::Edited { from: Some(from), to } => {
+                    self.below(Step::Element(to, &merged[to]), Some(&base[from]), &merged[to]);
+                }
+                Piece::Edited { from: None, to } => new.push((to, &merged[to])),
+                Piece::Kept(_) => {}
             }
         }
-        if new.is_empty() || by_origin.is_empty() {
+        let gone = splice.removed();
+        if new.is_empty() || gone.is_empty() {
             return;
         }
         // `$patch: replace` in an element.
         let path = self.path();
         let list = self.list(&path);
-        let gone = base.iter().filter(|it| by_origin.contains_key(&it.origin));
+        let gone = gone.into_iter().map(|it| &base[it]);
         let gone = FxHashMap::from_iter(gone.map(|it| (list.keys_of(it), it)));
         for (position, node) in new {
             let keys = list.keys_of(node);

@@ -17,4 +17,5 @@ mod stale;
 mod tests;
 
 pub use applied::Applied;
+pub(crate) use operations::{Noted, Operations};
 pub use record::{Record, Render};

@@ -1,11 +1,12 @@
-//! Goes through a JSON patch once more, to see where each operation lands.
+//! Where each operation of a JSON patch lands.
 
-use serde_json::json;
+use std::sync::Arc;
 
-use super::applied::{Applied, Replaced};
-use crate::doc::{FieldPath, Node, Segment, Session, pointer_steps};
-use crate::merge::{Layer, json_patch, reach};
-use crate::schema::Schemas;
+use rustc_hash::FxHashMap;
+
+use super::applied::Replaced;
+use crate::doc::{FieldPath, Node, Origin, Segment, pointer_steps};
+use crate::merge::reach;
 
 /// A list that the patch indexes, as it was when the patch first did.
 pub(super) struct Indexed {
@@ -21,105 +22,144 @@ pub(super) struct Landing {
     /// Which step of the pointer, and what position that is among the elements at the time.
     pub depth: usize,
     pub index: usize,
-    /// Which of the patch's lists, and where in that, unless the patch put the element there since.
+    /// So many patches ago the list was noted.
+    pub earlier: usize,
+    /// Which of that patch's lists, and where in that, unless the patch put the element there since.
     pub list: usize,
+    pub indexed: Arc<Indexed>,
     pub position: Option<usize>,
     pub element: Node,
 }
 
 /// Each operation costs as much as the list that it indexes is long.
 const MOST_OPERATIONS: usize = 1000;
+/// A list with more values than this in it is noted by the first patch that indexes it, for all.
+const MOST_VALUES: usize = 512;
 
-pub(super) fn replay(before: &Node, schemas: &Schemas, applied: &mut Applied) {
-    let (patch, mut object) = (applied.patch.clone(), before.clone());
-    let mut session = Session::default();
-    let mut carry_out = |object: &mut Node, operation: Node| {
-        let alone = Node::seq(vec![operation], patch.origin);
-        json_patch(object, &alone, &mut Layer::default(), schemas, &mut session);
-        !session.has_errors()
-    };
-    for (number, operation) in patch.items().iter().enumerate().take(MOST_OPERATIONS) {
-        let mut follow = |field, object: &Node| follow(number, operation, field, object, applied);
-        match (operation.str_at(&["op"]), operation.get("from")) {
-            (Some("add" | "remove" | "replace"), _) => follow("path", &object),
-            (Some(name @ ("copy" | "move")), Some(from)) => {
-                follow("from", &object);
-                let mut rest = object.clone();
-                if name == "move" {
-                    let removal = json!({"op": "remove", "path": from});
-                    carry_out(&mut rest, Node::from_json(&removal, operation.origin));
-                }
-                follow("path", &rest);
-            }
-            _ => {}
-        }
-        if number + 1 == patch.items().len() || !carry_out(&mut object, operation.clone()) {
-            return;
-        }
+/// The elements of an object's large lists, by the origins of list and element: which patch of the
+/// render noted each, as which of its lists, and where in that.
+#[derive(Clone, Default)]
+pub struct Noted {
+    elements: FxHashMap<(Origin, Origin), (usize, usize, Arc<Indexed>, usize)>,
+    lists: rustc_hash::FxHashSet<Origin>,
+}
+
+impl std::fmt::Debug for Noted {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str("Noted")
     }
 }
 
-/// Notes the indexes in the pointer under `field`, and the value that the operation replaces there.
-fn follow(number: usize, operation: &Node, field: &str, object: &Node, applied: &mut Applied) {
-    let name = operation.str_at(&["op"]).unwrap_or_default();
-    let inserts = field == "path" && !matches!(name, "remove" | "replace");
-    let Some(pointer) = operation.get(field) else {
-        return;
-    };
-    let steps = Vec::from_iter(pointer_steps(pointer.as_str().unwrap_or_default()));
-    let reached = reach(operation, field, object, inserts);
-    let (mut node, mut path) = (Some(object), FieldPath::default());
-    for (depth, segment) in reached.0.into_iter().enumerate() {
-        node = match (&segment, node) {
-            (Segment::Key(key), Some(map)) => map.get(key),
-            // The place where an element is inserted is no element.
-            _ if inserts && depth + 1 == steps.len() => return,
-            (Segment::Index(index), Some(list)) => {
-                let element = list.items().get(*index);
-                if let Some(element) = element.filter(|_| steps[depth].parse::<i64>().is_ok()) {
-                    let (list, position) = place_of(element, *index, list, &path, applied);
-                    applied.landings.push(Landing {
-                        operation: number,
-                        pointer: pointer.clone(),
-                        depth,
-                        index: *index,
-                        list,
-                        position,
-                        element: element.clone(),
-                    });
-                }
-                element
-            }
-            _ => None,
-        };
-        path.push(segment);
+/// What one JSON patch has found so far.
+pub(crate) struct Operations<'a> {
+    /// Which patch of the render it is.
+    number: usize,
+    noted: &'a mut Option<Box<Noted>>,
+    pub(super) copies: Vec<Replaced>,
+    pub(super) lists: Vec<Arc<Indexed>>,
+    pub(super) landings: Vec<Landing>,
+}
+
+impl<'a> Operations<'a> {
+    pub fn new(number: usize, noted: &'a mut Option<Box<Noted>>) -> Self {
+        Self {
+            number,
+            noted,
+            copies: Vec::new(),
+            lists: Vec::new(),
+            landings: Vec::new(),
+        }
     }
-    let sets = matches!(name, "add" | "replace") && path.0.len() == steps.len();
-    if let Some(value) = operation.get("value").filter(|_| sets) {
-        applied.copies.push(Replaced {
-            operation: Some(number),
-            ..Replaced::new(path, node, value)
+
+    /// Notes the indexes in the pointer under `field`, and the value that the operation replaces there.
+    pub fn follow(&mut self, number: usize, operation: &Node, field: &str, object: &Node) {
+        let name = operation.str_at(&["op"]).unwrap_or_default();
+        let inserts = field == "path" && !matches!(name, "remove" | "replace");
+        let Some(pointer) = operation.get(field).filter(|_| number < MOST_OPERATIONS) else {
+            return;
+        };
+        let steps = Vec::from_iter(pointer_steps(pointer.as_str().unwrap_or_default()));
+        let reached = reach(operation, field, object, inserts);
+        let (mut node, mut path) = (Some(object), FieldPath::default());
+        for (depth, segment) in reached.0.into_iter().enumerate() {
+            node = match (&segment, node) {
+                (Segment::Key(key), Some(map)) => map.get(key),
+                // The place where an element is inserted is no element.
+                _ if inserts && depth + 1 == steps.len() => return,
+                (Segment::Index(index), Some(list)) => {
+                    let element = list.items().get(*index);
+                    if element.is_some() && steps[depth].parse::<i64>().is_ok() {
+                        self.land((number, pointer, depth), list, *index, &path);
+                    }
+                    element
+                }
+                _ => None,
+            };
+            path.push(segment);
+        }
+        let sets = matches!(name, "add" | "replace") && path.0.len() == steps.len();
+        if let Some(value) = operation.get("value").filter(|_| sets) {
+            self.copies.push(Replaced {
+                operation: Some(number),
+                ..Replaced::new(path, node, value)
+            });
+        }
+    }
+
+    /// Lists and elements keep their origins through edits, and are found by them.
+    fn land(&mut self, (operation, pointer, depth): (usize, &Node, usize), list: &Node, index: usize, path: &FieldPath) {
+        let element = &list.items()[index];
+        let own = self.lists.iter().rposition(|it| it.list.origin == list.origin);
+        let noted = self.noted.as_ref().filter(|_| own.is_none());
+        let noted = noted.and_then(|it| it.elements.get(&(list.origin, element.origin)));
+        let (earlier, list, indexed, position, element) = match noted {
+            Some((patch, list, indexed, position)) => {
+                let element = &indexed.list.items()[*position];
+                (self.number - patch, *list, indexed.clone(), Some(*position), element.clone())
+            }
+            None => {
+                let number = own.unwrap_or_else(|| self.note(list, element, path));
+                let items = self.lists[number].list.items();
+                let is_it = |item: &Node| item.origin == element.origin;
+                let unmoved = items.get(index).is_some_and(is_it).then_some(index);
+                let position = unmoved.or_else(|| items.iter().position(is_it));
+                (0, number, self.lists[number].clone(), position, element.clone())
+            }
+        };
+        self.landings.push(Landing {
+            operation,
+            pointer: pointer.clone(),
+            depth,
+            index,
+            earlier,
+            list,
+            indexed,
+            position,
+            element,
         });
     }
-}
 
-/// Lists and elements keep their origins through edits, and are found by them.
-fn place_of(
-    element: &Node,
-    index: usize,
-    list: &Node,
-    path: &FieldPath,
-    applied: &mut Applied,
-) -> (usize, Option<usize>) {
-    let lists = &mut applied.lists;
-    let known = lists.iter().rposition(|it| it.list.origin == list.origin);
-    let number = known.unwrap_or_else(|| {
-        let (path, list) = (path.clone(), list.clone());
-        lists.push(Indexed { path, list });
-        lists.len() - 1
-    });
-    let items = lists[number].list.items();
-    let is_it = |item: &Node| item.origin == element.origin;
-    let unmoved = items.get(index).is_some_and(is_it).then_some(index);
-    (number, unmoved.or_else(|| items.iter().position(is_it)))
+    /// An element that a large list has gained since it was noted stands in a list by itself.
+    fn note(&mut self, list: &Node, element: &Node, path: &FieldPath) -> usize {
+        let is_known = self.noted.as_ref().is_some_and(|it| it.lists.contains(&list.origin));
+        let mut values = 0;
+        let copy = if is_known {
+            Node::seq(vec![element.clone()], Origin::NONE)
+        } else {
+            list.walk(&mut |_| values += 1);
+            list.clone()
+        };
+        let (number, path) = (self.lists.len(), path.clone());
+        let indexed = Arc::new(Indexed { path, list: copy });
+        if is_known || values > MOST_VALUES {
+            let noted = self.noted.get_or_insert_default();
+            noted.lists.insert(list.origin);
+            for (position, item) in indexed.list.items().iter().enumerate() {
+                let place = (self.number, number, indexed.clone(), position);
+                noted.elements.insert((list.origin, item.origin), place);
+            }
+        }
+        self.lists.push(indexed);
+        number
+    }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry::Vacant;
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -14,6 +15,9 @@ use super::retarget::{self, Element, Landed};
 use super::{split, stale};
 use crate::doc::compare::counterparts;
 use crate::doc::{Conflict, ObjectId, Secrets, Segment, SourceMap};
+
+/// For so many elements that an index no longer finds, the new place is sought. No more are reported.
+const MOST_SEARCHES: usize = 1000;
 
 /// What the patches of a render found in their bases. Secret values are masked, and are compared by
 /// salted digests.
@@ -67,12 +71,11 @@ impl Record {
                 let base = it.base.as_ref().filter(|_| may_have_parts(it, applied))?;
                 Some((place, split::read(base, &it.path, applied, reader)))
             };
-            let list = |it| retarget::elements(it, applied, reader.salt);
             let landed = |it| Landed::new(it, applied, reader);
             Patched {
                 ids,
                 bases: places(applied, reader.salt).filter_map(base).collect(),
-                lists: applied.lists.iter().map(list).collect(),
+                lists: lists(applied, reader.salt),
                 landings: applied.landings.iter().map(landed).collect(),
             }
         };
@@ -102,12 +105,13 @@ impl Record {
         let reader = render.reader(&self.salt);
         let known = Vec::from_iter(self.patches.iter().map(|it| it.ids));
         let earlier = counterparts(&ids(render, reader.salt), &known);
-        let mut findings = Vec::new();
+        let lists = Vec::from_iter(render.applied.iter().map(|it| lists(it, reader.salt)));
+        let (mut findings, mut searches) = (Vec::new(), 0..MOST_SEARCHES);
         for (number, (applied, earlier)) in render.applied.iter().zip(earlier).enumerate() {
-            let Some(earlier) = earlier.map(|it| &self.patches[it]) else {
-                continue;
-            };
-            let moved = earlier.retargeted(applied, reader);
+            let Some(earlier) = earlier else { continue };
+            let (then, now) = (&self.patches[..=earlier], &lists[..=number]);
+            let moved = retargeted(then, now, applied, reader, &mut searches);
+            let earlier = &self.patches[earlier];
             let bases = FxHashMap::from_iter(earlier.bases.iter().map(|(key, it)| (*key, it)));
             for (place, it) in places(applied, reader.salt) {
                 let old = bases.get(&place).copied();
@@ -129,24 +133,34 @@ impl Record {
     }
 }
 
-impl Patched {
-    /// By operation.
-    fn retargeted(&self, applied: &Applied, reader: Reader) -> BTreeMap<usize, Conflict> {
-        let list = |it| retarget::elements(it, applied, reader.salt);
-        let lists = Vec::from_iter(applied.lists.iter().map(list));
-        let landed = FxHashMap::from_iter(self.landings.iter().map(|it| (it.step, it)));
-        let mut found = BTreeMap::new();
-        for now in &applied.landings {
-            let then = landed.get(&retarget::step_of(now, reader.salt));
-            let then = then.and_then(|it| Some((*it, &self.lists.get(it.list)?[..])));
-            if let (Some(then), Vacant(slot)) = (then, found.entry(now.operation))
-                && let Some(it) = retarget::conflict(then, (now, &lists[now.list]), applied, reader)
-            {
-                slot.insert(it.on(applied.object.clone()));
-            }
+fn lists(applied: &Applied, salt: Salt) -> Vec<Vec<Element>> {
+    let elements = applied.lists.iter();
+    elements.map(|it| retarget::elements(it, applied, salt)).collect()
+}
+
+/// By operation. The patch is the last of the earlier render's `patches`, and its lists are the last
+/// of this one's `lists`.
+fn retargeted(
+    patches: &[Patched],
+    lists: &[Vec<Vec<Element>>],
+    applied: &Applied,
+    reader: Reader,
+    searches: &mut Range<usize>,
+) -> BTreeMap<usize, Conflict> {
+    let landed = patches.last().into_iter().flat_map(|it| &it.landings);
+    let landed = FxHashMap::from_iter(landed.map(|it| (it.step, it)));
+    let mut found = BTreeMap::new();
+    for now in &applied.landings {
+        if let Some(then) = landed.get(&retarget::step_of(now, reader.salt))
+            && let Some(old) = patches.iter().nth_back(then.earlier).and_then(|it| it.lists.get(then.list))
+            && let Some(new) = lists.iter().nth_back(now.earlier).and_then(|it| it.get(now.list))
+            && let Vacant(slot) = found.entry(now.operation)
+            && let Some(it) = retarget::conflict((then, old), (now, new), applied, reader, searches)
+        {
+            slot.insert(it.on(applied.object.clone()));
         }
-        found
     }
+    found
 }
 
 /// A Secret's text shows its lines only once it is decoded.

@@ -23,10 +23,16 @@ pub(super) struct Element {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Landed {
     pub step: Digest,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub earlier: usize,
     pub list: usize,
     position: Option<usize>,
     shown: String,
     at: String,
+}
+
+fn is_zero(number: &usize) -> bool {
+    *number == 0
 }
 
 /// Whether the keys and leaves are equal, whether the keys are, and the leaves shared in a thousand.
@@ -84,6 +90,7 @@ impl Landed {
     pub fn new(landing: &Landing, applied: &Applied, reader: Reader) -> Self {
         Self {
             step: step_of(landing, reader.salt),
+            earlier: landing.earlier,
             list: landing.list,
             position: landing.position,
             shown: describe(landing, applied, reader),
@@ -99,7 +106,7 @@ pub(super) fn step_of(landing: &Landing, salt: Salt) -> Digest {
 
 /// The element by its keys, or else whole.
 fn describe(landing: &Landing, applied: &Applied, reader: Reader) -> String {
-    let keys = list_of(&applied.lists[landing.list], applied).keys_of(&landing.element);
+    let keys = list_of(&landing.indexed, applied).keys_of(&landing.element);
     if reader.sources.is_secret(landing.element.origin.source) {
         return Secrets::MASK.to_owned();
     }
@@ -135,36 +142,45 @@ fn are_strangers(old: &Element, new: &Element, least: usize) -> bool {
     old.key.is_some() && new.key.is_some() && old.likeness(new) < (false, false, least)
 }
 
-/// `old` and `new` are the list in the two renders.
+/// `None` if `after` holds what `before` did. Else where that is now, if it is anywhere.
+fn moved_to((old, before): (&[Element], usize), (new, after): (&[Element], usize)) -> Option<Option<usize>> {
+    let (was, is) = (&old[before], &new[after]);
+    let here = was.likeness(is);
+    // It takes more to believe that an element was renamed and moved than only renamed.
+    let meant = elsewhere(old, before, new, here).filter(|it| !are_strangers(was, &new[*it], 500));
+    (meant.is_some() || elsewhere(new, after, old, here).is_some() || are_strangers(was, is, 1)).then_some(meant)
+}
+
+/// `old` and `new` are the list in the two renders. Each element that has changed costs one of the
+/// `searches` through them. When none is left, only an element with its old key passes.
 pub(super) fn conflict(
     (then, old): (&Landed, &[Element]),
     (now, new): (&Landing, &[Element]),
     applied: &Applied,
     reader: Reader,
+    searches: &mut std::ops::Range<usize>,
 ) -> Option<Conflict> {
     let meant = match (then.position, now.position) {
         (None, None) => return None,
         (None, Some(_)) => None,
-        (Some(before), None) => elsewhere(old, before, new, Likeness::default()),
+        (Some(before), None) => searches.next().and_then(|_| elsewhere(old, before, new, Likeness::default())),
         (Some(before), Some(after)) => {
             let (was, is) = (old.get(before)?, new.get(after)?);
-            if was == is {
+            let has_same_key = was.key.is_some() && was.key == is.key;
+            let is_alone = |list: &[Element]| list.iter().filter(|it| it.key == was.key).count() == 1;
+            // No other can then fit better, and a large element need not be gone through.
+            let is_certain = has_same_key && old.len() < was.leaves.len() && is_alone(old) && is_alone(new);
+            if is_certain || was == is {
                 return None;
             }
-            let here = was.likeness(is);
-            // It takes more to believe that an element was renamed and moved than only renamed.
-            let meant =
-                elsewhere(old, before, new, here).filter(|it| !are_strangers(was, &new[*it], 500));
-            if meant.is_none()
-                && elsewhere(new, after, old, here).is_none()
-                && !are_strangers(was, is, 1)
-            {
-                return None;
+            if searches.next().is_some() {
+                moved_to((old, before), (new, after))?
+            } else {
+                (!has_same_key).then_some(None)?
             }
-            meant
         }
     };
-    let (pointer, indexed) = (now.pointer.as_str()?, &applied.lists[now.list]);
+    let (pointer, indexed) = (now.pointer.as_str()?, &*now.indexed);
     let message = format!(
         "{pointer} now lands on `{}` at {}, and before it landed on `{}` at {}",
         describe(now, applied, reader),

@@ -252,7 +252,7 @@ impl Splitter<'_> {
         let sources = self.reader.sources;
         let origin = place.text.map_or(at, |text| text.host);
         let line = place.text.map(|text| text.lines_before + self.line(at));
-        let at = match (line, sources.position(origin)) {
+        let at = match (line, sources.line_and_start(origin).map(|it| it.0)) {
             // Only a literal block has its lines in the file.
             (Some(line), Some(mut start)) if sources.rest(origin).starts_with('|') => {
                 start.line += line;
@@ -272,7 +272,7 @@ impl Splitter<'_> {
     }
 
     fn line(&self, at: Origin) -> usize {
-        self.texts.sources.position(at).map_or(0, |it| it.line)
+        self.texts.sources.line_and_start(at).map_or(0, |it| it.0.line)
     }
 
     fn is_hidden(&self, at: Origin, place: Place) -> bool {

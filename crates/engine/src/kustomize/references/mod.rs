@@ -69,7 +69,7 @@ pub fn follow(
     for (resource, (node, renamed_at)) in resources.iter_mut().zip(nodes) {
         resource.node = node;
         if let Some(origin) = renamed_at {
-            resource.edit(Cause::new("name reference", origin), |_| ());
+            resource.note_edit(Cause::new("name reference", origin));
         }
     }
 }

@@ -15,6 +15,10 @@ const OPERATIONS: [&str; 6] = ["add", "remove", "replace", "move", "copy", "test
 /// How many elements of a list are shifted in the time that a search takes to look at one.
 const MOVES_A_LOOK: usize = 32;
 
+/// Sees each pointer before it is followed for an edit: the operation's number, the operation, its
+/// field that holds the pointer, and the object at that time.
+type Watch<'a> = &'a mut dyn FnMut(usize, &Node, &str, &Node);
+
 /// Carries out a list of operations, as far as the first that fails.
 pub fn json_patch(
     object: &mut Node,
@@ -22,6 +26,7 @@ pub fn json_patch(
     layer: &mut Layer,
     schemas: &Schemas,
     session: &mut Session,
+    watch: Watch<'_>,
 ) {
     let source = operations.origin.source;
     session.patch_sources.insert(source);
@@ -48,12 +53,13 @@ pub fn json_patch(
         layer,
         document: std::mem::take(object),
     };
-    for operation in operations.items() {
+    for (number, operation) in operations.items().iter().enumerate() {
         let searched = pointer::searched(operation, &patcher.document);
         if !patcher.walk.session.may_look(searched, operation.origin) {
             break;
         }
-        if let Err(conflict) = patcher.operation(operation) {
+        let watch = |field: &str, object: &Node| watch(number, operation, field, object);
+        if let Err(conflict) = patcher.operation(operation, watch) {
             patcher.walk.report(conflict);
             break;
         }
@@ -69,7 +75,7 @@ struct Patcher<'a> {
 }
 
 impl Patcher<'_> {
-    fn operation(&mut self, operation: &Node) -> Result<(), Conflict> {
+    fn operation(&mut self, operation: &Node, mut watch: impl FnMut(&str, &Node)) -> Result<(), Conflict> {
         self.walk.path = FieldPath::default();
         let at = operation.origin;
         let name = operation.str_at(&["op"]).unwrap_or_default();
@@ -101,6 +107,11 @@ impl Patcher<'_> {
             spelling::read_legacy_booleans(&mut value, &self.walk.session.sources);
             Ok(value)
         };
+        match name {
+            "test" => {}
+            "copy" | "move" => watch("from", &self.document),
+            _ => watch("path", &self.document),
+        }
         if path.starts_with(&["metadata", "annotations"]) && name != "test" {
             // In kustomize every object has annotations while it is being patched.
             self.document.ensure_map(&["metadata", "annotations"], at);
@@ -127,6 +138,7 @@ impl Patcher<'_> {
                     from.find(&mut self.document)
                 };
                 let node = taken.map_err(|stuck| self.explain(name, &from, &stuck, at))?;
+                watch("path", &self.document);
                 let size = self.fit(&path, &node, at)?;
                 size.charge(&mut self.walk.session.expansion, at)?;
                 self.put(&path, node, false, at)

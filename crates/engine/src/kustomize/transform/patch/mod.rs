@@ -3,7 +3,7 @@
 mod read;
 
 use super::{Run, Transform};
-use crate::doc::{Conflict, Node, Reason, Text};
+use crate::doc::{Conflict, Node, ObjectId, Reason, Text};
 use crate::kustomize::id::Id;
 use crate::kustomize::lookup;
 use crate::kustomize::resource::{Cause, Resource, set_metadata};
@@ -11,7 +11,7 @@ use crate::kustomize::selector::Selector;
 use crate::kustomize::set::Resources;
 use crate::kustomize::shared::weight;
 use crate::merge::{self, Fate};
-use crate::upstream::Applied;
+use crate::upstream::{Applied, Operations};
 
 pub struct Patch {
     step: &'static str,
@@ -83,44 +83,33 @@ impl Patch {
         if resource.id.gvk.kind == "Secret" {
             run.session.secrets.add_secret_data(document);
         }
-        let before = run.shared.applied.as_ref().map(|_| resource.node.clone());
+        // If the render is recorded: which of its patches this is, and the object's id so far.
+        let recorded = (run.shared.applied.as_ref()).map(|all| (all.len(), ObjectId::of(&resource.node)));
         if is_json {
             resource.tied_labels.clear();
         }
         let reported = run.session.conflicts.len();
         run.patches.follows_merge = resource.is_merged;
-        resource.edit(Cause::new(self.step, document.origin), |object| {
-            if is_json {
-                return merge::json_patch(
-                    object,
-                    document,
-                    &mut run.patches,
-                    run.schemas,
-                    run.session,
-                );
+        let applied = if is_json {
+            let mut found = recorded.as_ref().map(|it| Operations::new(it.0, &mut resource.noted));
+            let mut watch = |number, operation: &Node, field: &str, object: &Node| {
+                found.iter_mut().for_each(|it| it.follow(number, operation, field, object));
+            };
+            let (object, layer) = (&mut resource.node, &mut run.patches);
+            merge::json_patch(object, document, layer, run.schemas, run.session, &mut watch);
+            found.zip(recorded).map(|(found, (_, id))| Applied::json(document, id, found, run.schemas))
+        } else {
+            if recorded.is_some() {
+                resource.catch_up(None);
             }
-            if merge::strategic(object, document, &mut run.patches, run.schemas, run.session)
-                == Fate::Deleted
-            {
-                return *object = Node::default();
-            }
-            if let Some(name) = document
-                .at(&["metadata", "name"])
-                .filter(|_| self.may_rename)
-            {
-                set_metadata(object, "name", name.clone());
-            }
-            if let (Some(kind), Some(old)) = (
-                document.get("kind").filter(|_| self.may_change_kind),
-                object.get_mut("kind"),
-            ) {
-                *old = kind.clone();
-            }
-        });
+            self.merge(&mut resource.node, document, run);
+            let states = [&resource.shadow, &resource.node];
+            recorded.map(|(_, id)| Applied::strategic(document, id, states, run.schemas))
+        };
+        resource.note_edit(Cause::new(self.step, document.origin));
         resource.is_merged = !is_json && !self.may_change_kind;
-        if let Some((all, before)) = run.shared.applied.as_mut().zip(before) {
-            let (states, id) = ([&before, &resource.node], resource.first_id().object());
-            all.push(Applied::patch(document, states, id, run.schemas));
+        if let Some((all, applied)) = run.shared.applied.as_mut().zip(applied) {
+            all.push(applied.first_known_as(resource.first_id().object()));
         }
         let is_misfit = |it: &mut Conflict| it.reason == Reason::TypeMismatch;
         let misfits = run.session.conflicts.extract_if(reported.., is_misfit);
@@ -130,6 +119,21 @@ impl Patch {
             resource.note_dropped("deleted by the patch", at, run.session);
         }
         run.schemas.add_rendered(&resource.node);
+    }
+
+    fn merge(&self, object: &mut Node, document: &Node, run: &mut Run) {
+        if merge::strategic(object, document, &mut run.patches, run.schemas, run.session) == Fate::Deleted {
+            return *object = Node::default();
+        }
+        if let Some(name) = document.at(&["metadata", "name"]).filter(|_| self.may_rename) {
+            set_metadata(object, "name", name.clone());
+        }
+        if let (Some(kind), Some(old)) = (
+            document.get("kind").filter(|_| self.may_change_kind),
+            object.get_mut("kind"),
+        ) {
+            *old = kind.clone();
+        }
     }
 }
 
