@@ -42,7 +42,10 @@ pub struct Splice {
 pub enum Piece {
     Kept(Range<usize>),
     /// A new element comes from nowhere.
-    Edited { from: Option<usize>, to: usize },
+    Edited {
+        from: Option<usize>,
+        to: usize,
+    },
 }
 
 impl Delta {
@@ -67,22 +70,27 @@ impl Delta {
                     to,
                 };
                 let slots = Vec::from_iter(map.changes_from(old).into_iter().map(slot));
-                let has_other_keys = old.len() != map.len() || slots.iter().any(|it| it.from.is_none());
+                let has_other_keys =
+                    old.len() != map.len() || slots.iter().any(|it| it.from.is_none());
                 let is_moved = slots.iter().any(|it| it.from != Some(it.to));
                 let (old, mark) = (Arc::make_mut(old), map.mark());
-                edit_map(old, map.len(), &slots, mark, |it, to| part(it, &map[to].node));
+                edit_map(old, map.len(), &slots, mark, |it, to| {
+                    part(it, &map[to].node)
+                });
                 // A large map that is shared again would be copied by its next edit.
                 (differs, is_apart) = (differs || has_other_keys, is_apart || mark.is_some());
-                (has_other_keys || is_moved || is_edited(&parts)).then(|| Self::Map(map.len(), slots, parts))
+                (has_other_keys || is_moved || is_edited(&parts))
+                    .then(|| Self::Map(map.len(), slots, parts))
             }
             (Value::Seq(old), Value::Seq(items)) if shadow.origin == new.origin => {
                 let splice = Splice::between(old, items);
                 let is_moved = old.len() != items.len() || !splice.is_in_place();
                 let range = splice.range.clone();
-                let has_other_items = is_moved && (old.len() != items.len() || old[range.clone()] != items[range]);
+                let has_other_items =
+                    is_moved && (old.len() != items.len() || old[range.clone()] != items[range]);
                 splice.apply(Arc::make_mut(old), |it, to| part(it, &items[to]));
                 differs = if is_moved { has_other_items } else { differs };
-                (is_moved || is_edited(&parts)).then(|| Self::List(splice, parts))
+                (is_moved || is_edited(&parts)).then_some(Self::List(splice, parts))
             }
             _ => {
                 let old = std::mem::replace(shadow, new.clone());
@@ -125,12 +133,27 @@ impl Delta {
     }
 }
 
-fn edit_map(map: &mut Map, length: usize, slots: &[Slot], mark: Option<Mark>, mut edit: impl FnMut(&mut Node, usize)) {
+fn edit_map(
+    map: &mut Map,
+    length: usize,
+    slots: &[Slot],
+    mark: Option<Mark>,
+    mut edit: impl FnMut(&mut Node, usize),
+) {
     let entries = Vec::from_iter(slots.iter().map(|slot| {
-        let mut node = slot.from.map_or_else(Node::default, |it| take(map.value_mut(it)));
+        let mut node = slot
+            .from
+            .map_or_else(Node::default, |it| take(map.value_mut(it)));
         edit(&mut node, slot.to);
         let (key, key_origin) = (slot.key.clone(), slot.key_origin);
-        (slot.to, Entry { key, key_origin, node })
+        (
+            slot.to,
+            Entry {
+                key,
+                key_origin,
+                node,
+            },
+        )
     }));
     map.overwrite(length, entries, mark);
 }
@@ -174,13 +197,23 @@ impl Splice {
     pub fn removed(&self) -> Vec<usize> {
         let mut runs = Vec::from_iter(self.pieces.iter().filter_map(Piece::old_range));
         runs.sort_unstable_by_key(|it| it.start);
-        let starts = [self.range.start].into_iter().chain(runs.iter().map(|it| it.end));
+        let starts = [self.range.start]
+            .into_iter()
+            .chain(runs.iter().map(|it| it.end));
         let ends = runs.iter().map(|it| it.start).chain([self.range.end]);
-        starts.zip(ends).flat_map(|(start, end)| start..end).collect()
+        starts
+            .zip(ends)
+            .flat_map(|(start, end)| start..end)
+            .collect()
     }
 
     fn is_in_place(&self) -> bool {
-        let step = |next, piece: &Piece| piece.old_range().filter(|it| it.start == next).map(|it| it.end);
+        let step = |next, piece: &Piece| {
+            piece
+                .old_range()
+                .filter(|it| it.start == next)
+                .map(|it| it.end)
+        };
         self.pieces.iter().try_fold(self.range.start, step) == Some(self.range.end)
     }
 
@@ -219,12 +252,20 @@ mod tests {
     /// Two large maps and a list of maps, in which no two nodes have one origin.
     fn object(fresh: &mut impl FnMut() -> Origin) -> Node {
         let mut map = |length: usize| {
-            let entries = Map::from_iter((0..length).map(|it| Entry::new(format!("k{it}"), Node::string("v", fresh()))));
+            let entries = Map::from_iter(
+                (0..length).map(|it| Entry::new(format!("k{it}"), Node::string("v", fresh()))),
+            );
             Node::map(entries, fresh())
         };
         let list = Node::seq((0..20).map(|_| map(2)).collect(), Origin::NONE);
         let fields = [("a", map(127)), ("b", map(200)), ("list", list)];
-        Node::map(fields.into_iter().map(|(key, it)| Entry::new(key, it)).collect(), Origin::NONE)
+        Node::map(
+            fields
+                .into_iter()
+                .map(|(key, it)| Entry::new(key, it))
+                .collect(),
+            Origin::NONE,
+        )
     }
 
     fn edit(object: &mut Node, (kind, one, other): (u8, usize, usize), value: Node) -> Option<()> {
@@ -252,7 +293,9 @@ mod tests {
 
     fn layout(node: &Node) -> Vec<(Origin, Vec<&str>, Option<&str>)> {
         let mut all = Vec::new();
-        node.walk(&mut |it| all.push((it.origin, it.fields().map(|it| it.0).collect(), it.as_str())));
+        node.walk(&mut |it| {
+            all.push((it.origin, it.fields().map(|it| it.0).collect(), it.as_str()))
+        });
         all
     }
 
@@ -276,7 +319,10 @@ mod tests {
                 for copy in [&shadow, &replayed] {
                     assert_eq!(layout(copy), layout(&node));
                     let map = copy.get("b").unwrap();
-                    assert!(map.fields().all(|(key, it)| std::ptr::eq(map.get(key).unwrap(), it)));
+                    assert!(
+                        map.fields()
+                            .all(|(key, it)| std::ptr::eq(map.get(key).unwrap(), it))
+                    );
                 }
             }
         });

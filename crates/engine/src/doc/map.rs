@@ -137,8 +137,14 @@ impl Map {
             return Some(std::mem::replace(old, entry.node));
         }
         if let Some(index) = &mut self.index {
-            index.positions.insert(entry.key.clone(), self.entries.len());
+            index
+                .positions
+                .insert(entry.key.clone(), self.entries.len());
             index.note_edit(self.entries.len());
+        }
+        // Most maps that gain a key gain few, and doubling each would waste more than it saves.
+        if self.entries.len() == self.entries.capacity() && self.len() < Self::SCAN_LIMIT {
+            self.entries.reserve_exact(2);
         }
         self.entries.push(entry);
         None
@@ -189,7 +195,9 @@ impl Map {
     pub(crate) fn changes_from(&self, shadow: &Self) -> Vec<(usize, Option<usize>)> {
         let follows = shadow.index.as_ref().and_then(|it| it.follows);
         let mut positions = match (&self.index, follows) {
-            (Some(index), Some(Mark(number, done))) if number == index.log_number => index.log[done..].to_vec(),
+            (Some(index), Some(Mark(number, done))) if number == index.log_number => {
+                index.log[done..].to_vec()
+            }
             _ => Vec::from_iter(0..self.len()),
         };
         positions.sort_unstable();
@@ -200,8 +208,12 @@ impl Map {
             let from = match shadow.entries.get(position).filter(|it| it.key == new.key) {
                 Some(old) if old.node.is(&new.node) => return None,
                 Some(_) => Some(position),
-                None if shadow.index.is_some() || shadow.len() <= Self::SCAN_LIMIT => shadow.position(&new.key),
-                None => index.get_or_insert_with(|| Index::of(shadow)).position(&new.key),
+                None if shadow.index.is_some() || shadow.len() <= Self::SCAN_LIMIT => {
+                    shadow.position(&new.key)
+                }
+                None => index
+                    .get_or_insert_with(|| Index::of(shadow))
+                    .position(&new.key),
             };
             Some((position, from))
         };
@@ -214,16 +226,28 @@ impl Map {
     }
 
     /// Sets a shadow's length and, in order, some of its entries. It then `follows` that far.
-    pub(super) fn overwrite(&mut self, length: usize, entries: Vec<(usize, Entry)>, follows: Option<Mark>) {
+    pub(super) fn overwrite(
+        &mut self,
+        length: usize,
+        entries: Vec<(usize, Entry)>,
+        follows: Option<Mark>,
+    ) {
         if self.index.is_none() && (follows.is_some() || length >= INDEXED_FROM) {
             self.index = Some(Index::of(&self.entries));
         }
         if let Some(index) = &mut self.index {
-            let vacated = entries.iter().map(|it| it.0).chain(length..self.entries.len());
+            let vacated = entries
+                .iter()
+                .map(|it| it.0)
+                .chain(length..self.entries.len());
             for old in vacated.filter_map(|it| self.entries.get(it)) {
                 index.positions.remove(&old.key);
             }
-            index.positions.extend(entries.iter().map(|(position, it)| (it.key.clone(), *position)));
+            index.positions.extend(
+                entries
+                    .iter()
+                    .map(|(position, it)| (it.key.clone(), *position)),
+            );
             index.follows = follows;
         }
         self.entries.truncate(length);

@@ -134,7 +134,7 @@ impl Node {
         !self.items().is_empty() || !self.entries().is_empty()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, key: &str) -> Option<&Node> {
         self.as_map()?.get(key)
     }

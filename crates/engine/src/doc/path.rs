@@ -145,7 +145,10 @@ fn select<'a>(items: &'a [Node], fields: &[(Text, Text)]) -> Option<&'a Node> {
 /// The steps of an RFC 6901 pointer, unescaped.
 pub fn pointer_steps(pointer: &str) -> impl Iterator<Item = String> {
     let steps = pointer.split('/').skip(1);
-    steps.map(|step| step.replace("~1", "/").replace("~0", "~"))
+    steps.map(|step| match step.as_bytes().contains(&b'~') {
+        true => step.replace("~1", "/").replace("~0", "~"),
+        false => step.to_owned(),
+    })
 }
 
 impl Segment {

@@ -102,7 +102,9 @@ impl SourceMap {
     pub fn add(&mut self, name: impl Into<Text>, text: impl Into<Arc<String>>) -> SourceId {
         let mut name = name.into();
         // Reports print it, and a file's name must not steer a terminal.
-        let is_plain = name.bytes().fold(true, |all, it| all & (b' '..=b'~').contains(&it));
+        let is_plain = name
+            .bytes()
+            .fold(true, |all, it| all & (b' '..=b'~').contains(&it));
         if !is_plain {
             name = name.replace(char::is_control, "\u{fffd}").into();
         }

@@ -71,7 +71,9 @@ impl Explanation<'_> {
             snapshot.apply(&mut object);
             last = field.find(&object).map(|_| number).or(last);
         }
-        self.trace[..=last?].iter().for_each(|it| it.apply(&mut object));
+        self.trace[..=last?]
+            .iter()
+            .for_each(|it| it.apply(&mut object));
         Some(object)
     }
 
@@ -108,7 +110,11 @@ struct Removals(FxHashMap<Origin, (usize, Origin)>);
 impl Removals {
     fn new(all: &[(Origin, Origin)]) -> Self {
         let last_first = all.iter().enumerate().rev();
-        Self(last_first.map(|(number, (what, by))| (*what, (number, *by))).collect())
+        Self(
+            last_first
+                .map(|(number, (what, by))| (*what, (number, *by)))
+                .collect(),
+        )
     }
 
     fn first_of<'a>(&self, values: impl IntoIterator<Item = &'a Origin>) -> Option<Origin> {

@@ -174,7 +174,10 @@ impl<'a> Explanation<'a> {
             masked = route.find(&self.masked(object))?.clone();
         } else if is_data && self.id.is_secret() {
             hide(&mut masked);
-        } else if ![&["apiVersion"][..], &["kind"], &["metadata", "name"]].iter().any(is_at) {
+        } else if ![&["apiVersion"][..], &["kind"], &["metadata", "name"]]
+            .iter()
+            .any(is_at)
+        {
             self.outcome.secrets.mask_values(&mut masked);
         }
         self.outcome.secrets.mask_keys(&mut masked);

@@ -59,7 +59,8 @@ impl Files for Disk {
 
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
         let mut file = fs::File::open(path)?;
-        let known = LAST_FILE.with_borrow(|(last, size)| (last == path.as_os_str()).then_some(*size));
+        let known =
+            LAST_FILE.with_borrow(|(last, size)| (last == path.as_os_str()).then_some(*size));
         let size = known.map_or_else(|| file.metadata().map(|it| it.len()), Ok)?;
         if size > MAX_FILE_BYTES {
             return Err(io::ErrorKind::FileTooLarge.into());

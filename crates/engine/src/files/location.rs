@@ -46,7 +46,11 @@ impl Location {
 
     /// The last part of the path.
     pub fn name(&self) -> &str {
-        let mut parts = self.path.as_os_str().as_encoded_bytes().rsplit(|it| *it == b'/');
+        let mut parts = self
+            .path
+            .as_os_str()
+            .as_encoded_bytes()
+            .rsplit(|it| *it == b'/');
         str::from_utf8(parts.next().unwrap_or_default()).unwrap_or_default()
     }
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::fields::Fields;
 use super::id::Gvk;
-use crate::doc::{Conflict, Node, Origin, Reason, Text, Value, cut};
+use crate::doc::{Conflict, Entry, Node, Origin, Reason, Text, Value, cut};
 
 /// No real path is near this long, and each part costs a level of recursion.
 pub const MAX_PATH_PARTS: usize = 64;
@@ -98,28 +98,25 @@ impl FieldSpec {
         let (part, rest) = split_first(path);
         let key = part.strip_suffix("[]").unwrap_or(&part);
         let fresh = blank.filter(|_| key.len() == part.len());
-        if node.is_scalar() {
-            // Only a step that has something to write is held up by a value in its way.
-            return fresh.map_or(Ok(()), |blank| {
-                Err(self.mismatch(node, "a map", blank.origin))
-            });
+        if let Some(child) = node.get_mut(key).filter(|it| !it.is_null()) {
+            return self.descend(child, rest, blank, change);
         }
-        if let Some(blank) = fresh
-            && node.get(key).is_none_or(Node::is_null)
-            && let Some(map) = node.as_map_mut()
-        {
-            let empty = || Node::new(Value::Map(Default::default()), blank.origin);
-            map.insert(
-                key,
-                if rest.is_empty() {
-                    blank.clone()
-                } else {
-                    empty()
-                },
-            );
-        }
-        node.get_mut(key)
-            .map_or(Ok(()), |child| self.descend(child, rest, blank, change))
+        // Only a step that has something to write is held up by a value in its way.
+        let Some(fresh) = fresh else { return Ok(()) };
+        let Some(map) = node.as_map_mut() else {
+            return Err(self.mismatch(node, "a map", fresh.origin));
+        };
+        let mut child = match rest {
+            "" => fresh.clone(),
+            _ => Node::new(Value::Map(Default::default()), fresh.origin),
+        };
+        let result = self.descend(&mut child, rest, blank, change);
+        map.put(Entry {
+            key: key.into(),
+            key_origin: fresh.origin,
+            node: child,
+        });
+        result
     }
 
     pub fn mismatch(&self, found: &Node, wanted: &str, step: Origin) -> Conflict {

@@ -2,7 +2,7 @@
 
 use super::layer::Layer;
 use super::manifests::require_identity;
-use super::resource::{Cause, Resource};
+use super::resource::{Cause, Objects, Resource};
 use super::set::Resources;
 use super::shared::Shared;
 use super::{build_metadata, generate, references, vars};
@@ -33,7 +33,7 @@ pub fn finish(
     schemas: &mut Schemas,
     session: &mut Session,
     before_hash: &mut dyn FnMut(&mut Resource, &mut Session),
-) -> Vec<Box<Resource>> {
+) -> Objects {
     let output = layer.output.clone();
     let mut built = layer.evaluate(shared, schemas, session);
     for resource in built
@@ -70,11 +70,7 @@ pub fn finish(
 }
 
 /// Reports the objects that the step at `renamed_at` has given one identity.
-pub fn unique(
-    resources: Vec<Box<Resource>>,
-    renamed_at: Origin,
-    session: &mut Session,
-) -> Vec<Box<Resource>> {
+pub fn unique(resources: Objects, renamed_at: Origin, session: &mut Session) -> Objects {
     let mut all = Resources::default();
     all.extend(resources);
     all.check_unique(Some(renamed_at), session);

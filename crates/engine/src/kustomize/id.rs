@@ -1,6 +1,7 @@
 //! An object's identity, and the parts of it that selectors and field specs compare.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
 use super::fields::Fields;
 use super::tables;
@@ -83,9 +84,9 @@ impl Id {
 
     /// Becomes the id of `object`. Most edits leave it alone, and nearly all leave its kind.
     pub fn follow(&mut self, object: &Node) {
-        let api_version = object.str_at(&["apiVersion"]).map(split_api_version);
-        let is_same_kind = object.str_at(&["kind"]) == Some(&self.gvk.kind)
-            && api_version == Some((&self.gvk.group, &self.gvk.version));
+        let api_version = object.get("apiVersion").and_then(Node::as_str);
+        let is_same_kind = object.get("kind").and_then(Node::as_str) == Some(&self.gvk.kind)
+            && api_version.map(split_api_version) == Some((&self.gvk.group, &self.gvk.version));
         let Some(metadata) = object.get("metadata").filter(|_| is_same_kind) else {
             return *self = Self::of(object);
         };
@@ -132,6 +133,22 @@ impl Id {
 pub fn namespace_of(object: &Node) -> Option<String> {
     let id = Id::of(object);
     (!id.cluster_scoped).then(|| id.scope().to_owned())
+}
+
+impl PartialEq for Id {
+    fn eq(&self, other: &Self) -> bool {
+        self.key() == other.key()
+    }
+}
+
+impl Eq for Id {}
+
+impl Hash for Id {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.parts()
+            .iter()
+            .for_each(|it| state.write(it.as_bytes()));
+    }
 }
 
 impl fmt::Display for Id {

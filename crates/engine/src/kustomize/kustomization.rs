@@ -62,7 +62,13 @@ impl Loader<'_> {
     }
 
     /// As [`Self::layer`], once the directory's kustomization `files` have been found.
-    pub(super) fn layer_of(&mut self, files: &[Location], dir: &Location, role: Role, at: Origin) -> Option<Layer> {
+    pub(super) fn layer_of(
+        &mut self,
+        files: &[Location],
+        dir: &Location,
+        role: Role,
+        at: Origin,
+    ) -> Option<Layer> {
         let file = match files {
             [file] => file,
             [] if !dir.is_dir() => {
@@ -141,7 +147,11 @@ impl Loader<'_> {
             self.provenance.start(layer.output.metadata, dir);
         }
         self.read_openapi(&fields.get("openapi"), dir);
-        for path in ["resources", "bases"].map(|key| fields.words(key)).iter().flatten() {
+        for path in ["resources", "bases"]
+            .map(|key| fields.words(key))
+            .iter()
+            .flatten()
+        {
             layer.parts.extend(self.part(dir, path));
         }
         self.read_schemas(fields, dir, &mut layer);

@@ -4,7 +4,7 @@ use super::build_metadata::BuildMetadata;
 use super::fields::invalid;
 use super::generate::Generated;
 use super::order::Order;
-use super::resource::Resource;
+use super::resource::Objects;
 use super::rules::Rules;
 use super::set::Resources;
 use super::shared::Shared;
@@ -39,7 +39,7 @@ pub struct Output {
 
 /// An entry of `resources` or `bases`.
 pub enum Part {
-    Objects(Vec<Box<Resource>>),
+    Objects(Objects),
     Layer(Box<Layer>),
 }
 

@@ -8,7 +8,7 @@ use super::kustomization::Role;
 use super::layer::Part;
 use super::loader::Loader;
 use super::locate::file_conflict;
-use super::resource::{Cause, Resource};
+use super::resource::{Cause, Objects, Resource};
 use crate::doc::{Conflict, Node, Origin, Reason, Severity, Text, cut};
 use crate::files::{FileError, Location};
 
@@ -55,9 +55,7 @@ pub fn is_settings(file: &Location, document: &Node) -> bool {
 
 /// The kustomization files in a directory. More than one is a mistake.
 pub fn kustomization_in(dir: &Location) -> Vec<Location> {
-    let found = KUSTOMIZATION_NAMES
-        .iter()
-        .filter_map(|name| dir.find(name));
+    let found = KUSTOMIZATION_NAMES.iter().filter_map(|name| dir.find(name));
     found
         .filter(|file| dir.is_dir() && !file.is_dir())
         .collect()
@@ -113,7 +111,9 @@ impl Loader<'_> {
         }
         let files = kustomization_in(location);
         if !files.is_empty() {
-            return self.layer_of(&files, location, Role::Any, at).map(Part::from);
+            return self
+                .layer_of(&files, location, Role::Any, at)
+                .map(Part::from);
         }
         if location.find("Chart.yaml").is_some() {
             let conflict = invalid(
@@ -222,12 +222,12 @@ impl Loader<'_> {
         Some(documents)
     }
 
-    pub(super) fn file_of_objects(&mut self, file: &Location, at: Origin) -> Option<Vec<Box<Resource>>> {
+    pub(super) fn file_of_objects(&mut self, file: &Location, at: Origin) -> Option<Objects> {
         let documents = self.documents(file, at)?;
         Some(self.objects(documents, file))
     }
 
-    pub fn objects(&mut self, documents: Vec<Node>, file: &Location) -> Vec<Box<Resource>> {
+    pub fn objects(&mut self, documents: Vec<Node>, file: &Location) -> Objects {
         if is_misnamed_kustomization(file.name()) {
             let fault = |node: &Node| require_identity(node, &Id::of(node)).err();
             if let Some(conflict) = unlisted(documents.clone()).iter().find_map(fault) {
@@ -243,7 +243,7 @@ impl Loader<'_> {
         objects
     }
 
-    pub fn objects_from(&mut self, documents: Vec<Node>, provenance: Text) -> Vec<Box<Resource>> {
+    pub fn objects_from(&mut self, documents: Vec<Node>, provenance: Text) -> Objects {
         let documents = unlisted(documents);
         let mut resources = Vec::with_capacity(documents.len());
         for mut node in documents {

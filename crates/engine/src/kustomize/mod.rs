@@ -49,9 +49,9 @@ pub use locate::is_url;
 pub use manifests::{
     SETTINGS_NAME, Scan, is_kustomization, is_misnamed_kustomization, is_settings, unlisted,
 };
-pub use resource::{Cause, Resource};
-pub use trace::Snapshot;
+pub use resource::{Cause, Objects};
 pub use selector::Selector;
 pub(crate) use shared::MAX_GROWTH_BYTES;
 pub use shared::Shared;
+pub use trace::Snapshot;
 pub use transform::{DefaultNamespace, Namespace, Patch};

@@ -111,7 +111,7 @@ impl Loader<'_> {
                 .session
                 .sources
                 .add_embedded(host, &String::from_utf8_lossy(&bytes)),
-            _ => self.add_source(&file.to_string(), bytes, secret)?,
+            _ => self.add_source(&file.files().display(file.path()), bytes, secret)?,
         };
         let documents = yaml::parse(source, self.session);
         let documents = self.check(documents)?;

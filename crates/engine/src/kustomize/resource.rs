@@ -19,6 +19,9 @@ impl Cause {
     }
 }
 
+/// Boxed, since each is large and moves to another list with each layer.
+pub type Objects = Vec<Box<Resource>>;
+
 #[derive(Clone, Debug, Default)]
 pub struct Resource {
     /// Null once a patch has deleted the object.
@@ -57,7 +60,6 @@ pub struct Resource {
 }
 
 impl Resource {
-    /// It is large, and moves from list to list with each layer.
     pub fn new(node: Node, cause: Cause, traced: bool) -> Box<Self> {
         let mut resource = Box::new(Self {
             id: Id::of(&node),
@@ -86,11 +88,7 @@ impl Resource {
 
     /// Keeps the present identity, so that references to it follow a rename.
     pub fn remember_id(&mut self) {
-        if self
-            .earlier
-            .last()
-            .is_none_or(|last| last.key() != self.id.key())
-        {
+        if self.earlier.last().is_none_or(|last| *last != self.id) {
             self.earlier.reserve_exact(1);
             self.earlier.push(self.id.clone());
         }
@@ -135,10 +133,7 @@ impl Resource {
 
     /// Lets `explain` say what became of it.
     pub fn note_dropped(&self, how: &'static str, at: Origin, session: &mut Session) {
-        let ids = self
-            .ids()
-            .filter(|_| self.trace.is_some())
-            .map(Id::object);
+        let ids = self.ids().filter(|_| self.trace.is_some()).map(Id::object);
         session
             .dropped
             .extend(ids.map(|id| Dropped { id, how, at }));

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::id::Id;
 use super::image_index::ImageIndex;
 use super::index::{Candidates, Index, Trait};
-use super::resource::{Cause, Resource};
+use super::resource::{Cause, Objects, Resource};
 use crate::doc::{Conflict, Node, Origin, Reason, Session, Text};
 
 /// How many failed searches in one layer get a hint. Each costs a look at every object.
@@ -18,7 +18,7 @@ const FEW: usize = 32;
 #[derive(Clone, Debug, Default)]
 pub struct Resources {
     /// A deleted object keeps its place until [`Self::into_vec`], so that positions stay valid.
-    items: Vec<Box<Resource>>,
+    items: Objects,
     by_name: OnceCell<FxHashMap<Text, Vec<usize>>>,
     index: OnceCell<Index>,
     images: Option<ImageIndex>,
@@ -39,7 +39,7 @@ impl Resources {
         self.note_change(self.items.len() - 1);
     }
 
-    pub fn extend(&mut self, resources: Vec<Box<Resource>>) {
+    pub fn extend(&mut self, resources: Objects) {
         if self.items.is_empty() {
             *self = Self {
                 items: resources,
@@ -53,7 +53,7 @@ impl Resources {
         }
     }
 
-    pub fn into_vec(mut self) -> Vec<Box<Resource>> {
+    pub fn into_vec(mut self) -> Objects {
         self.items.retain(|resource| !resource.is_deleted());
         self.items
     }
@@ -168,7 +168,7 @@ impl Resources {
 
     /// The objects that have or had this identity.
     pub fn known_as(&self, id: &Id) -> Vec<usize> {
-        let fits = |resource: &Resource| resource.ids().any(|known| known.key() == id.key());
+        let fits = |resource: &Resource| resource.ids().any(|known| known == id);
         self.candidates(Some(&id.name), |index| {
             Some(vec![index.with(Trait::Place(&id.name, id.scope()))])
         })
@@ -185,7 +185,7 @@ impl Resources {
         let resource = &mut self.items[position];
         let before = resource.id.clone();
         let result = change(resource);
-        if resource.id.key() != before.key() {
+        if resource.id != before {
             self.note_new_id(position);
         }
         self.note_change(position);
@@ -216,7 +216,7 @@ impl Resources {
         let mut seen = FxHashMap::with_capacity_and_hasher(self.items.len(), Default::default());
         let mut repeats = Vec::new();
         for (position, resource) in self.iter() {
-            let first: &Resource = seen.entry(resource.id.key()).or_insert(resource);
+            let first: &Resource = seen.entry(&resource.id).or_insert(resource);
             if !std::ptr::eq(first, resource) {
                 session.report(duplicate(first, resource, renamed_at, session));
                 repeats.push(position);

@@ -65,14 +65,16 @@ pub(super) fn data(patch: &Node) -> impl Iterator<Item = &Entry> {
 /// Refuses a key that is nearly a directive and has a directive's kind of value. Others that start
 /// with `$`, such as `$ref` or a `$path: /tmp`, are data.
 pub(super) fn check_spelling(entry: &Entry) -> Result<(), Conflict> {
-    let (word, field) = split(&entry.key);
     check_run_together(&entry.key, entry.key_origin)?;
+    if !entry.key.starts_with('$') {
+        return Ok(());
+    }
+    let (word, field) = split(&entry.key);
     let candidates: &[&str] = match (
         is_action(&entry.node),
         entry.node.as_map(),
         entry.node.as_seq(),
     ) {
-        _ if !word.starts_with('$') => &[],
         (true, ..) => &[PATCH],
         (_, Some(_), _) => &[MATCH],
         (_, _, Some(_)) => &[RETAIN_KEYS, DELETE_FROM, SET_ORDER],

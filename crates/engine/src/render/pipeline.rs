@@ -12,7 +12,7 @@ use super::{
 use crate::doc::{Conflict, ObjectId, Origin, Reason, Session, Severity};
 use crate::files::Location;
 use crate::kustomize::{
-    self, Cause, Layer, Loader, Part, Resource, Scan, Settings, Shared, invalid,
+    self, Cause, Layer, Loader, Objects, Part, Scan, Settings, Shared, invalid,
 };
 use crate::schema::{self, Schemas};
 use crate::{merge, validate};
@@ -144,9 +144,7 @@ pub fn render(mut input: Input, options: &Options, host: &dyn Host) -> Outcome {
         for resource in resources {
             outcome.first_names.push(resource.first_id().name.clone());
             outcome.objects.push(resource.node);
-            outcome
-                .traces
-                .extend(resource.trace.map(|it| it.snapshots));
+            outcome.traces.extend(resource.trace.map(|it| it.snapshots));
         }
         if options.validate {
             outcome.refusals = validate::objects(&outcome.objects, &mut schemas, &session);
@@ -221,10 +219,8 @@ pub(super) fn read_tree_settings(
         location.parent()
     };
     let above = |dir: &Location| dir.parent().filter(|_| dir.find(".git").is_none());
-    let file = std::iter::successors(start, above).find_map(|dir| {
-        dir.find(kustomize::SETTINGS_NAME)
-            .filter(|it| !it.is_dir())
-    })?;
+    let file = std::iter::successors(start, above)
+        .find_map(|dir| dir.find(kustomize::SETTINGS_NAME).filter(|it| !it.is_dir()))?;
 
     for document in loader
         .documents(&file, Origin::NONE)?
@@ -246,7 +242,7 @@ fn evaluate(
     shared: &mut Shared,
     schemas: &mut Schemas,
     session: &mut Session,
-) -> Vec<Box<Resource>> {
+) -> Objects {
     schemas.settings = plan.settings;
     let mut substitution = plan.variables.as_ref().map(|(variables, at)| {
         (

@@ -181,7 +181,9 @@ pub(super) fn by_openapi_name(name: &str) -> Type {
         .rmatch_indices('.')
         .nth(2)
         .map_or(0, |(dot, _)| dot + 1);
-    let line = TABLE.line(&name[start..]).filter(|_| name.starts_with("io.k8s."));
+    let line = TABLE
+        .line(&name[start..])
+        .filter(|_| name.starts_with("io.k8s."));
     line.map_or(Type::Any, |(name, _)| named(name))
 }
 
@@ -194,7 +196,10 @@ mod tests {
         fn check(shape: &Type) {
             shape.as_list().inspect(|list| check(&list.item));
             if let Some(object) = shape.as_object() {
-                assert!(!object.fields.is_empty() || object.others.is_some(), "{object:?}");
+                assert!(
+                    !object.fields.is_empty() || object.others.is_some(),
+                    "{object:?}"
+                );
                 object.fields.iter().for_each(|it| check(&it.value));
                 object.others.iter().for_each(check);
             }
@@ -202,7 +207,10 @@ mod tests {
         for line in lines(TABLE.types) {
             let name = words(line).next().unwrap();
             let shape = by_openapi_name(&format!("io.k8s.api.{name}"));
-            assert_eq!(shape.as_object().unwrap().fields.len(), words(line).count() - 1);
+            assert_eq!(
+                shape.as_object().unwrap().fields.len(),
+                words(line).count() - 1
+            );
             check(&shape);
         }
         assert_eq!(by_openapi_name("io.k8s.api.core.v1.Absent"), Type::Any);

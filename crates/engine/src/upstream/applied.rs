@@ -34,7 +34,12 @@ pub(super) struct Replaced {
 }
 
 impl Applied {
-    pub(crate) fn json(patch: &Node, object: ObjectId, found: Operations, schemas: &Schemas) -> Self {
+    pub(crate) fn json(
+        patch: &Node,
+        object: ObjectId,
+        found: Operations,
+        schemas: &Schemas,
+    ) -> Self {
         Self {
             copies: found.copies,
             lists: found.lists,
@@ -44,7 +49,12 @@ impl Applied {
     }
 
     /// The patch made `after` of an object whose shadow is `before`.
-    pub(crate) fn strategic(patch: &Node, object: ObjectId, [before, after]: [&Node; 2], schemas: &Schemas) -> Self {
+    pub(crate) fn strategic(
+        patch: &Node,
+        object: ObjectId,
+        [before, after]: [&Node; 2],
+        schemas: &Schemas,
+    ) -> Self {
         let mut applied = Self::new(patch, object, schemas);
         let mut search = Search {
             kind: &applied.object.kind,
@@ -168,7 +178,9 @@ impl<'a> Search<'a> {
 
     fn fields(&mut self, base: Option<&'a Node>, merged: &'a Node) {
         let Some((base, map)) = base.and_then(Node::as_map).zip(merged.as_map()) else {
-            return merged.fields().for_each(|(key, node)| self.below(Step::Key(key), None, node));
+            return merged
+                .fields()
+                .for_each(|(key, node)| self.below(Step::Key(key), None, node));
         };
         for (position, from) in map.changes_from(base) {
             let (old, new) = (from.map(|it| &base[it].node), &map[position]);
@@ -180,8 +192,15 @@ impl<'a> Search<'a> {
         let (splice, mut new) = (Splice::between(base, merged), Vec::new());
         for piece in &splice.pieces {
             match *piece {
-                Piece::Edited { from: Some(from), to } => {
-                    self.below(Step::Element(to, &merged[to]), Some(&base[from]), &merged[to]);
+                Piece::Edited {
+                    from: Some(from),
+                    to,
+                } => {
+                    self.below(
+                        Step::Element(to, &merged[to]),
+                        Some(&base[from]),
+                        &merged[to],
+                    );
                 }
                 Piece::Edited { from: None, to } => new.push((to, &merged[to])),
                 Piece::Kept(_) => {}

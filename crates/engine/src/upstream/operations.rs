@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::applied::Replaced;
 use crate::doc::{FieldPath, Node, Origin, Segment, pointer_steps};
@@ -36,12 +36,20 @@ const MOST_OPERATIONS: usize = 1000;
 /// A list with more values than this in it is noted by the first patch that indexes it, for all.
 const MOST_VALUES: usize = 512;
 
-/// The elements of an object's large lists, by the origins of list and element: which patch of the
-/// render noted each, as which of its lists, and where in that.
+/// An object's large lists, and their elements by the origins of list and element.
 #[derive(Clone, Default)]
 pub struct Noted {
-    elements: FxHashMap<(Origin, Origin), (usize, usize, Arc<Indexed>, usize)>,
-    lists: rustc_hash::FxHashSet<Origin>,
+    lists: FxHashSet<Origin>,
+    elements: FxHashMap<(Origin, Origin), Place>,
+}
+
+/// Which patch of the render noted an element, as part of which of its lists, and where in that.
+#[derive(Clone)]
+struct Place {
+    patch: usize,
+    list: usize,
+    indexed: Arc<Indexed>,
+    position: usize,
 }
 
 impl std::fmt::Debug for Noted {
@@ -107,15 +115,35 @@ impl<'a> Operations<'a> {
     }
 
     /// Lists and elements keep their origins through edits, and are found by them.
-    fn land(&mut self, (operation, pointer, depth): (usize, &Node, usize), list: &Node, index: usize, path: &FieldPath) {
+    fn land(
+        &mut self,
+        (operation, pointer, depth): (usize, &Node, usize),
+        list: &Node,
+        index: usize,
+        path: &FieldPath,
+    ) {
         let element = &list.items()[index];
-        let own = self.lists.iter().rposition(|it| it.list.origin == list.origin);
+        let own = self
+            .lists
+            .iter()
+            .rposition(|it| it.list.origin == list.origin);
         let noted = self.noted.as_ref().filter(|_| own.is_none());
         let noted = noted.and_then(|it| it.elements.get(&(list.origin, element.origin)));
         let (earlier, list, indexed, position, element) = match noted {
-            Some((patch, list, indexed, position)) => {
+            Some(Place {
+                patch,
+                list,
+                indexed,
+                position,
+            }) => {
                 let element = &indexed.list.items()[*position];
-                (self.number - patch, *list, indexed.clone(), Some(*position), element.clone())
+                (
+                    self.number - patch,
+                    *list,
+                    indexed.clone(),
+                    Some(*position),
+                    element.clone(),
+                )
             }
             None => {
                 let number = own.unwrap_or_else(|| self.note(list, element, path));
@@ -123,7 +151,13 @@ impl<'a> Operations<'a> {
                 let is_it = |item: &Node| item.origin == element.origin;
                 let unmoved = items.get(index).is_some_and(is_it).then_some(index);
                 let position = unmoved.or_else(|| items.iter().position(is_it));
-                (0, number, self.lists[number].clone(), position, element.clone())
+                (
+                    0,
+                    number,
+                    self.lists[number].clone(),
+                    position,
+                    element.clone(),
+                )
             }
         };
         self.landings.push(Landing {
@@ -141,7 +175,10 @@ impl<'a> Operations<'a> {
 
     /// An element that a large list has gained since it was noted stands in a list by itself.
     fn note(&mut self, list: &Node, element: &Node, path: &FieldPath) -> usize {
-        let is_known = self.noted.as_ref().is_some_and(|it| it.lists.contains(&list.origin));
+        let is_known = self
+            .noted
+            .as_ref()
+            .is_some_and(|it| it.lists.contains(&list.origin));
         let mut values = 0;
         let copy = if is_known {
             Node::seq(vec![element.clone()], Origin::NONE)
@@ -155,7 +192,12 @@ impl<'a> Operations<'a> {
             let noted = self.noted.get_or_insert_default();
             noted.lists.insert(list.origin);
             for (position, item) in indexed.list.items().iter().enumerate() {
-                let place = (self.number, number, indexed.clone(), position);
+                let place = Place {
+                    patch: self.number,
+                    list: number,
+                    indexed: indexed.clone(),
+                    position,
+                };
                 noted.elements.insert((list.origin, item.origin), place);
             }
         }

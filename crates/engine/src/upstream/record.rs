@@ -135,7 +135,9 @@ impl Record {
 
 fn lists(applied: &Applied, salt: Salt) -> Vec<Vec<Element>> {
     let elements = applied.lists.iter();
-    elements.map(|it| retarget::elements(it, applied, salt)).collect()
+    elements
+        .map(|it| retarget::elements(it, applied, salt))
+        .collect()
 }
 
 /// By operation. The patch is the last of the earlier render's `patches`, and its lists are the last
@@ -152,8 +154,14 @@ fn retargeted(
     let mut found = BTreeMap::new();
     for now in &applied.landings {
         if let Some(then) = landed.get(&retarget::step_of(now, reader.salt))
-            && let Some(old) = patches.iter().nth_back(then.earlier).and_then(|it| it.lists.get(then.list))
-            && let Some(new) = lists.iter().nth_back(now.earlier).and_then(|it| it.get(now.list))
+            && let Some(old) = patches
+                .iter()
+                .nth_back(then.earlier)
+                .and_then(|it| it.lists.get(then.list))
+            && let Some(new) = lists
+                .iter()
+                .nth_back(now.earlier)
+                .and_then(|it| it.get(now.list))
             && let Vacant(slot) = found.entry(now.operation)
             && let Some(it) = retarget::conflict((then, old), (now, new), applied, reader, searches)
         {

@@ -143,12 +143,16 @@ fn are_strangers(old: &Element, new: &Element, least: usize) -> bool {
 }
 
 /// `None` if `after` holds what `before` did. Else where that is now, if it is anywhere.
-fn moved_to((old, before): (&[Element], usize), (new, after): (&[Element], usize)) -> Option<Option<usize>> {
+fn moved_to(
+    (old, before): (&[Element], usize),
+    (new, after): (&[Element], usize),
+) -> Option<Option<usize>> {
     let (was, is) = (&old[before], &new[after]);
     let here = was.likeness(is);
     // It takes more to believe that an element was renamed and moved than only renamed.
     let meant = elsewhere(old, before, new, here).filter(|it| !are_strangers(was, &new[*it], 500));
-    (meant.is_some() || elsewhere(new, after, old, here).is_some() || are_strangers(was, is, 1)).then_some(meant)
+    (meant.is_some() || elsewhere(new, after, old, here).is_some() || are_strangers(was, is, 1))
+        .then_some(meant)
 }
 
 /// `old` and `new` are the list in the two renders. Each element that has changed costs one of the
@@ -163,13 +167,17 @@ pub(super) fn conflict(
     let meant = match (then.position, now.position) {
         (None, None) => return None,
         (None, Some(_)) => None,
-        (Some(before), None) => searches.next().and_then(|_| elsewhere(old, before, new, Likeness::default())),
+        (Some(before), None) => searches
+            .next()
+            .and_then(|_| elsewhere(old, before, new, Likeness::default())),
         (Some(before), Some(after)) => {
             let (was, is) = (old.get(before)?, new.get(after)?);
             let has_same_key = was.key.is_some() && was.key == is.key;
-            let is_alone = |list: &[Element]| list.iter().filter(|it| it.key == was.key).count() == 1;
+            let is_alone =
+                |list: &[Element]| list.iter().filter(|it| it.key == was.key).count() == 1;
             // No other can then fit better, and a large element need not be gone through.
-            let is_certain = has_same_key && old.len() < was.leaves.len() && is_alone(old) && is_alone(new);
+            let is_certain =
+                has_same_key && old.len() < was.leaves.len() && is_alone(old) && is_alone(new);
             if is_certain || was == is {
                 return None;
             }

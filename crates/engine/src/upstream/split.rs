@@ -272,7 +272,10 @@ impl Splitter<'_> {
     }
 
     fn line(&self, at: Origin) -> usize {
-        self.texts.sources.line_and_start(at).map_or(0, |it| it.0.line)
+        self.texts
+            .sources
+            .line_and_start(at)
+            .map_or(0, |it| it.0.line)
     }
 
     fn is_hidden(&self, at: Origin, place: Place) -> bool {

@@ -6,7 +6,7 @@ use std::io;
 use super::key_order;
 use super::printable::{all_graphic, all_printable, is_printable};
 use super::scalar::{is_keyword, looks_typed};
-use crate::doc::{Entry, Map, Node, Value, lines};
+use crate::doc::{Map, Node, Value, lines};
 
 /// Output is written whenever this much has gathered, so that it is never all in memory.
 const CHUNK_BYTES: usize = 16 << 10;
@@ -128,17 +128,22 @@ impl<'a> Emitter<'a> {
     }
 
     fn map(&mut self, map: &Map, indent: usize) {
-        let order = |left: &Entry, right: &Entry| key_order::compare(&left.key, &right.key);
-        if !self.sorted || map.is_sorted_by(|left, right| order(left, right).is_le()) {
-            return self.entries(map.iter(), indent);
+        let fields = map.iter().map(|it| (it.key.as_str(), &it.node));
+        let order = |left: &(&str, _), right: &(&str, _)| key_order::compare(left.0, right.0);
+        if !self.sorted
+            || fields
+                .clone()
+                .is_sorted_by(|left, right| order(left, right).is_le())
+        {
+            return self.entries(fields, indent);
         }
-        let mut entries: Vec<_> = map.iter().collect();
-        entries.sort_unstable_by(|left, right| order(left, right));
-        self.entries(entries.into_iter(), indent);
+        let mut fields = Vec::from_iter(fields);
+        fields.sort_unstable_by(order);
+        self.entries(fields.into_iter(), indent);
     }
 
-    fn entries<'e>(&mut self, entries: impl Iterator<Item = &'e Entry>, indent: usize) {
-        for (position, Entry { key, node, .. }) in entries.enumerate() {
+    fn entries<'e>(&mut self, fields: impl Iterator<Item = (&'e str, &'e Node)>, indent: usize) {
+        for (position, (key, node)) in fields.enumerate() {
             self.pad(if position == 0 { 0 } else { indent });
             let start = self.out.len();
             match is_word(key) {
@@ -180,6 +185,7 @@ impl<'a> Emitter<'a> {
         }
     }
 
+    #[inline]
     fn end_line(&mut self, leaf: &Node) {
         if let Some(note) = self.note {
             self.out.push_str(&note(leaf));

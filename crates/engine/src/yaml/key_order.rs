@@ -10,6 +10,7 @@ pub(super) fn compare(left: &str, right: &str) -> Ordering {
     }
 }
 
+#[inline(never)]
 fn compare_whole(left: &[u8], right: &[u8]) -> Ordering {
     let common = left
         .iter()

@@ -31,11 +31,20 @@ pub(super) fn all_graphic(bytes: &[u8]) -> bool {
     // Eight at once: a byte below `!` or above `~` sets its high bit.
     let are_graphic = |eight: &[u8; 8]| {
         let eight = u64::from_le_bytes(*eight);
-        (eight.wrapping_sub(EACH * u64::from(b'!')) | eight.wrapping_add(EACH) | eight) & (EACH << 7) == 0
+        (eight.wrapping_sub(EACH * u64::from(b'!')) | eight.wrapping_add(EACH) | eight)
+            & (EACH << 7)
+            == 0
     };
-    match bytes.last_chunk() {
-        Some(last) => are_graphic(last) && bytes.as_chunks().0.iter().all(are_graphic),
-        None => bytes.iter().all(u8::is_ascii_graphic),
+    match (
+        bytes.last_chunk(),
+        bytes.first_chunk::<4>().zip(bytes.last_chunk()),
+    ) {
+        (Some(last), _) => are_graphic(last) && bytes.as_chunks().0.iter().all(are_graphic),
+        (_, Some((first, last))) => [*first, *last]
+            .as_flattened()
+            .first_chunk()
+            .is_some_and(are_graphic),
+        _ => bytes.iter().all(u8::is_ascii_graphic),
     }
 }
 
@@ -51,7 +60,10 @@ mod tests {
                 let text = format!("{}{letter}{}", "!".repeat(before), "~".repeat(after));
                 let is_layout = matches!(letter, '\t' | '\n');
                 assert_eq!(all_printable(&text, false), is_printable(letter));
-                assert_eq!(all_printable(&text, true), is_printable(letter) || is_layout);
+                assert_eq!(
+                    all_printable(&text, true),
+                    is_printable(letter) || is_layout
+                );
                 assert_eq!(all_graphic(text.as_bytes()), letter.is_ascii_graphic());
             }
         }

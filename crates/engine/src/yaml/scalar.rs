@@ -13,6 +13,7 @@ pub(super) fn text_of(text: &str) -> Text {
 }
 
 /// `None` for `.inf` and `.nan`, which JSON can't hold.
+#[inline]
 pub fn resolve_plain(text: &str) -> Option<Value> {
     match typed(text) {
         Some(Value::Float(number)) if !number.is_finite() => None,
@@ -33,7 +34,10 @@ pub fn legacy_bool(text: &str) -> Option<bool> {
 /// As [`looks_typed`], for a text that starts with a letter.
 pub(super) fn is_keyword(word: &str) -> bool {
     word.len() <= "false".len()
-        && matches!(word.bytes().next().unwrap_or_default() | 0x20, b'f' | b'n' | b'o' | b't' | b'y')
+        && matches!(
+            word.bytes().next().unwrap_or_default() | 0x20,
+            b'f' | b'n' | b'o' | b't' | b'y'
+        )
         && (typed(word).is_some() || legacy_bool(word).is_some())
 }
 

@@ -9,7 +9,7 @@ use crate::doc::{Node, ObjectId, Origin};
 use crate::files::{Location, Scratch};
 use crate::kustomize::fields::{Fields, invalid};
 use crate::kustomize::loader::Loader;
-use crate::kustomize::resource::Resource;
+use crate::kustomize::resource::Objects;
 use crate::yaml;
 
 pub struct Values {
@@ -24,7 +24,7 @@ impl<'a> Loader<'a> {
         source: &Fields,
         files: &Location,
         values: Values,
-    ) -> Option<Vec<Box<Resource>>> {
+    ) -> Option<Objects> {
         let (at, own) = (source.origin, Helm::default());
         let helm = match self.settings.helm {
             None if !self.session.is_live => &own,
@@ -95,7 +95,7 @@ impl<'a> Loader<'a> {
         run: &Run,
         name: &str,
         arguments: &[OsString],
-    ) -> Option<Vec<Box<Resource>>> {
+    ) -> Option<Objects> {
         let output = self.check(run.helm(arguments))?;
         let documents = self.output(run, name, &output)?;
         if self.finds_made_up

@@ -118,7 +118,9 @@ impl Generated {
                         let (old, merges) =
                             (&resources[position], self.behavior == Behavior::Merge);
                         let (new, id) = (&self.resource.node, old.first_id().object());
-                        all.push(Applied::generator(new, &old.node, merges, schemas).first_known_as(id));
+                        all.push(
+                            Applied::generator(new, &old.node, merges, schemas).first_known_as(id),
+                        );
                     }
                     resources.update(position, |old| self.take_over(old, session));
                 }

@@ -68,7 +68,8 @@ impl<'a> Index<'a> {
             let id = &resource.id;
             let first = resource.first_id().scope();
             index.moves.entry(first).or_default().insert(id.scope());
-            let is_wide = *index.is_cluster_wide
+            let is_wide = *index
+                .is_cluster_wide
                 .entry(&id.gvk)
                 .or_insert_with(|| is_cluster_wide(id, schemas));
             let scope = if is_wide { NO_NAMESPACE } else { id.scope() };

@@ -76,7 +76,11 @@ pub fn follow(
 
 /// All that references go by: `metadata`, and the whole of a binding or an admission policy.
 fn stand_in(object: &Node) -> Node {
-    let paths: [&[&str]; 3] = [&["subjects"], &["spec", "policyName"], &["spec", "paramKind"]];
+    let paths: [&[&str]; 3] = [
+        &["subjects"],
+        &["spec", "policyName"],
+        &["spec", "paramKind"],
+    ];
     if paths.iter().any(|path| object.at(path).is_some()) {
         return object.clone();
     }

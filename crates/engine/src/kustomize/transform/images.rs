@@ -153,9 +153,8 @@ fn split(image: &str) -> (&str, &str, &str) {
 /// and the reference of each image volume.
 fn each_container_image(node: &mut Node, visit: &mut impl FnMut(&mut Node)) {
     if let Some(items) = node.as_seq_mut() {
-        items
-            .iter_mut()
-            .for_each(|item| each_container_image(item, visit));
+        let collections = items.iter_mut().filter(|it| !it.is_scalar());
+        collections.for_each(|item| each_container_image(item, visit));
     } else if let Some(map) = node.as_map_mut() {
         for entry in map.iter_mut().filter(|entry| !entry.node.is_scalar()) {
             if matches!(entry.key.as_str(), "containers" | "initContainers") {

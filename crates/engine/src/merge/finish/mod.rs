@@ -102,9 +102,7 @@ impl<'a> Finisher<'a> {
                     self.stray(entry, is_own && is_open);
                 }
                 Some(field) => {
-                    if let Some(new) =
-                        self.child(Step::Key(&entry.key), &entry.node, field)
-                    {
+                    if let Some(new) = self.child(Step::Key(&entry.key), &entry.node, field) {
                         changed.get_or_insert_with(|| node.clone()).as_map_mut()?[position].node =
                             new;
                     }

@@ -75,7 +75,11 @@ struct Patcher<'a> {
 }
 
 impl Patcher<'_> {
-    fn operation(&mut self, operation: &Node, mut watch: impl FnMut(&str, &Node)) -> Result<(), Conflict> {
+    fn operation(
+        &mut self,
+        operation: &Node,
+        mut watch: impl FnMut(&str, &Node),
+    ) -> Result<(), Conflict> {
         self.walk.path = FieldPath::default();
         let at = operation.origin;
         let name = operation.str_at(&["op"]).unwrap_or_default();

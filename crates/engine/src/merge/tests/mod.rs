@@ -34,7 +34,14 @@ fn merge_in(mut session: Session, schemas: &Schemas, base: &str, patches: &[&str
             .unwrap()
             .remove(0);
         if patch.as_seq().is_some() {
-            json_patch(&mut object, &patch, &mut layer, schemas, &mut session, &mut |_, _, _, _| {});
+            json_patch(
+                &mut object,
+                &patch,
+                &mut layer,
+                schemas,
+                &mut session,
+                &mut |_, _, _, _| {},
+            );
         } else {
             strategic(&mut object, &patch, &mut layer, schemas, &mut session);
         }

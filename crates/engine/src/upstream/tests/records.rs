@@ -69,3 +69,46 @@ fn neither_the_record_nor_a_report_holds_a_secret_or_a_piece_of_one() {
     let said = serde_json::json!([record, reports]).to_string();
     assert!(!said.contains("hush"), "{said}");
 }
+
+#[test]
+fn many_patches_note_a_large_list_once_and_each_still_finds_its_element_moved() {
+    let patch = |path: String| {
+        format!(
+            "- {{target: {{name: web}}, patch: '[{{op: add, path: /spec/it/{path}, value: {{name: new}}}}]'}}\n"
+        )
+    };
+    let on = |positions: std::ops::Range<usize>| {
+        let patches = String::from_iter(positions.map(|it| patch(format!("{it}/x"))));
+        // The last lands on what the one before it added.
+        format!(
+            "resources: [base.yaml]\npatches:\n{patches}{}{}",
+            patch("-".into()),
+            patch("300/x".into())
+        )
+    };
+    let base = |first: usize| {
+        let items = (first..first + 300).map(|it| format!("{{name: n{it}}}"));
+        custom(&format!("[{}]", Vec::from_iter(items).join(", ")))
+    };
+    let size = |count| {
+        let record = rendered(&on(1..count), &base(1), "").record("");
+        serde_json::to_string(&record).unwrap().len()
+    };
+    assert!(size(21) < 2 * size(2));
+
+    assert_eq!(since(&on(1..21), [&base(1), &base(1)], ""), []);
+    let reports = since(&on(1..21), [&base(1), &base(0)], "");
+    assert_eq!(reports.len(), 20);
+    assert!(
+        reports[19].hint.contains("write `/spec/it/[name=n21]/x`"),
+        "{reports:#?}"
+    );
+    let longer = base(1).replace("{name: n300}", "{name: n300}, {name: n301}");
+    let reports = since(&on(1..21), [&base(1), &longer], "");
+    assert_eq!(reports.len(), 1);
+    assert!(
+        reports[0]
+            .message
+            .contains("before it landed on `name: new`")
+    );
+}

@@ -99,7 +99,8 @@ impl<'a> Reader<'a> {
         const EACH: u64 = u64::from_le_bytes([1; 8]);
         let bytes = self.text.as_bytes();
         // Eight at once: the first byte that is below `limit` leaves the lowest bit.
-        let below = |eight: u64, limit: u64| eight.wrapping_sub(EACH * limit) & !eight & (EACH << 7);
+        let below =
+            |eight: u64, limit: u64| eight.wrapping_sub(EACH * limit) & !eight & (EACH << 7);
         while let Some(eight) = bytes.get(at..).and_then(<[u8]>::first_chunk) {
             let eight = u64::from_le_bytes(*eight);
             match below(eight, b'!'.into()) | below(eight ^ (EACH * u64::from(b':')), 1) {
@@ -134,12 +135,13 @@ impl<'a> Reader<'a> {
     }
 
     /// From the start of a line, to the next thing that is no blank and no comment.
+    #[inline]
     fn next_content(&mut self) {
         while self.at < self.text.len() {
             let line = self.at;
             self.at = self.after_spaces(line);
             if !matches!(self.byte(self.at), b'\n' | b'#') {
-                self.column = if self.is_marker(line) {
+                self.column = if self.at == line && self.is_marker(line) {
                     END
                 } else {
                     (self.at - line) as isize
@@ -153,7 +155,10 @@ impl<'a> Reader<'a> {
 
     /// Passes the rest of the line, if that is blank or a comment.
     fn finish_line(&mut self) -> Option<()> {
-        let next = self.after_spaces(self.at);
+        let next = match self.byte(self.at) {
+            b' ' => self.after_spaces(self.at),
+            _ => self.at,
+        };
         self.at = match self.byte(next) {
             b'\n' => next + 1,
             b'#' if self.byte(next - 1) == b' ' => self.line_end(next) + 1,
@@ -261,7 +266,10 @@ impl<'a> Reader<'a> {
         let start = self.at;
         let key = match self.byte(start) {
             b'"' | b'\'' => self.quoted(None)?,
-            _ => self.plain_line().filter(|_| self.byte(self.after_spaces(self.at)) == b':')?.into(),
+            _ => self
+                .plain_line()
+                .filter(|_| self.byte(self.after_spaces(self.at)) == b':')?
+                .into(),
         };
         self.at = self.after_spaces(self.at);
         let is_key = self.byte(self.at) == b':'

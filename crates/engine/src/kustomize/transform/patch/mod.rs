@@ -84,20 +84,34 @@ impl Patch {
             run.session.secrets.add_secret_data(document);
         }
         // If the render is recorded: which of its patches this is, and the object's id so far.
-        let recorded = (run.shared.applied.as_ref()).map(|all| (all.len(), ObjectId::of(&resource.node)));
+        let recorded =
+            (run.shared.applied.as_ref()).map(|all| (all.len(), ObjectId::of(&resource.node)));
         if is_json {
             resource.tied_labels.clear();
         }
         let reported = run.session.conflicts.len();
         run.patches.follows_merge = resource.is_merged;
         let applied = if is_json {
-            let mut found = recorded.as_ref().map(|it| Operations::new(it.0, &mut resource.noted));
+            let mut found = recorded
+                .as_ref()
+                .map(|it| Operations::new(it.0, &mut resource.noted));
             let mut watch = |number, operation: &Node, field: &str, object: &Node| {
-                found.iter_mut().for_each(|it| it.follow(number, operation, field, object));
+                found
+                    .iter_mut()
+                    .for_each(|it| it.follow(number, operation, field, object));
             };
             let (object, layer) = (&mut resource.node, &mut run.patches);
-            merge::json_patch(object, document, layer, run.schemas, run.session, &mut watch);
-            found.zip(recorded).map(|(found, (_, id))| Applied::json(document, id, found, run.schemas))
+            merge::json_patch(
+                object,
+                document,
+                layer,
+                run.schemas,
+                run.session,
+                &mut watch,
+            );
+            found
+                .zip(recorded)
+                .map(|(found, (_, id))| Applied::json(document, id, found, run.schemas))
         } else {
             if recorded.is_some() {
                 resource.catch_up(None);
@@ -122,10 +136,15 @@ impl Patch {
     }
 
     fn merge(&self, object: &mut Node, document: &Node, run: &mut Run) {
-        if merge::strategic(object, document, &mut run.patches, run.schemas, run.session) == Fate::Deleted {
+        if merge::strategic(object, document, &mut run.patches, run.schemas, run.session)
+            == Fate::Deleted
+        {
             return *object = Node::default();
         }
-        if let Some(name) = document.at(&["metadata", "name"]).filter(|_| self.may_rename) {
+        if let Some(name) = document
+            .at(&["metadata", "name"])
+            .filter(|_| self.may_rename)
+        {
             set_metadata(object, "name", name.clone());
         }
         if let (Some(kind), Some(old)) = (
