@@ -10,14 +10,17 @@ LAMINA is a release build. Exits 1 if ten times the input costs more than 20 tim
 import base64
 import json
 import random
+import re
 import sys
 from collections.abc import Callable, Iterable
 
-from limits import SMOKE, Files, measure
+from limits import COMMITTED, SMOKE, Files, measure
 
 Json = dict[str, object]
 # Linear growth gives 10, and a little more once the input outgrows the caches. Quadratic gives 100.
 GROWTH, MEBIBYTES, REPEATS = 20, 256, 3
+FAILED = r'"error"|error[:\[]|does not render'
+CONTAINER = "/spec/template/spec/containers/0"
 
 
 def documents(objects: Iterable[Json]) -> str:
@@ -97,6 +100,33 @@ def operations(number: int) -> list[Json]:
     ]
 
 
+def appended(number: int) -> list[Json]:
+    """Return a JSON patch that adds a variable to the first container, by its position."""
+    value = {"name": f"E{number}", "value": "v"}
+    return [{"op": "add", "path": f"{CONTAINER}/env/-", "value": value}]
+
+
+def indexed(count: int) -> Files:
+    """Return a long list of variables, and a JSON patch for each by its position."""
+    env = [{"name": f"E{n}", "value": "v"} for n in range(count)]
+    base = json.dumps(app(0)).replace('[{"name": "Ev", "value": "v"}]', json.dumps(env))
+    make = on_one_object(
+        lambda n: [{"op": "replace", "path": f"{CONTAINER}/env/{n}/value", "value": "w"}]
+    )
+    return make(count) | {"a.yaml": base}
+
+
+def since_edit(make: Callable[[int], Files]) -> Callable[[int], Files]:
+    """Return a maker of the same trees, in which the base has been edited since a commit."""
+
+    def edited(count: int) -> Files:
+        files = make(count)
+        committed = {COMMITTED + name: text for name, text in files.items()}
+        return committed | files | {"a.yaml": files["a.yaml"].replace('"v"', '"edited"')}
+
+    return edited
+
+
 def image(number: int) -> Json:
     """Return an entry of `images` for one app."""
     return {"name": f"example.com/app{number}", "newTag": "2"}
@@ -150,6 +180,22 @@ ROWS: list[tuple[str, int, str, Callable[[int], Files]]] = [
     ("components on one map", 500, "build .", components(lambda n: inline(on_first(n)))),
     ("components on one list", 500, "build .", components(lambda n: inline(variable(n)))),
 ]
+# These commands also note what each patch finds and does.
+ROWS += [
+    row
+    for name, tenth, make, field in [
+        ("patches on one map", 1000, on_one_object(on_first), "metadata.annotations.k0"),
+        ("patches on one list", 500, on_one_object(variable), f"{CONTAINER}/env/[name=Ev]"),
+        ("JSON patches on one map", 1000, on_one_object(operations), "metadata.name"),
+        ("JSON patches on one list", 500, on_one_object(appended), f"{CONTAINER}/env/0"),
+        ("JSON patches by position", 500, indexed, f"{CONTAINER}/env/0/value"),
+    ]
+    for row in [
+        (name, tenth, "explain . deploy/app0", make),
+        (f"{name}, one field", tenth, f"explain . deploy/app0 {field}", make),
+        (name, tenth, "check --since HEAD .", since_edit(make)),
+    ]
+]
 
 
 def main(lamina: str) -> int:
@@ -163,7 +209,7 @@ def main(lamina: str) -> int:
             measure(lamina, make(n), command, REPEATS) for n in sizes
         )
         # A refusal is quick, and would prove nothing.
-        is_whole = name.startswith(("missing", "unset")) or '"error"' not in stderr
+        is_whole = name.startswith(("missing", "unset")) or not re.search(FAILED, stderr)
         is_met = is_whole and (SMOKE or (seconds <= GROWTH * small and peak <= MEBIBYTES))
         met &= is_met
         cost = f"{seconds:.3f} s | {seconds / small:.1f}{'' if is_met else ': MISSED'}"

@@ -17,7 +17,11 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from gen_fleet import commit
+
 SMOKE = bool(os.environ.get("LAMINA_BENCH_SMOKE"))
+# A file whose name starts so is committed to Git, before the others are written.
+COMMITTED = "HEAD:"
 MIB = 1 << 20
 SIZES = (10, 100) if SMOKE else (10_000, 100_000)
 POD = "apiVersion: v1\nkind: Pod\nmetadata: {name: a}\n"
@@ -106,14 +110,24 @@ def children_seconds() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
+def write(folder: str, files: Files) -> None:
+    """Write the files below a directory."""
+    for name, text in files.items():
+        path = Path(folder, name.removeprefix(COMMITTED))
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+
+
 def measure(
     lamina: str, files: Files, words: str = "build .", repeats: int = 1
 ) -> tuple[str, float, float]:
     """Run a command in a tree; return its diagnostics, its least CPU seconds and its peak MiB."""
     with tempfile.TemporaryDirectory() as folder:
-        for name, text in files.items():
-            Path(folder, name).parent.mkdir(exist_ok=True)
-            Path(folder, name).write_text(text, encoding="utf-8")
+        committed = {name: text for name, text in files.items() if name.startswith(COMMITTED)}
+        if committed:
+            write(folder, committed)
+            commit(Path(folder))
+        write(folder, {name: text for name, text in files.items() if name not in committed})
         command = ["time", "--format=%M", str(Path(lamina).resolve()), *words.split()]
         command += ["--diagnostics=json"] * words.startswith("build")
         costs = []
