@@ -47,7 +47,7 @@ fn patched(bytes: &[u8], apply: impl Fn(&mut Node, &Node, &mut Layer, &Schemas, 
     for patch in patches {
         apply(&mut object, patch, &mut layer, &schemas, &mut session);
     }
-    merge::finish(&mut object, &schemas, &mut session);
+    let object = merge::finish(&object, &schemas, &mut session).unwrap_or(object);
     session.reports(false);
     if !session.has_errors() {
         let has_directive = |node: &Node| {

@@ -39,6 +39,12 @@ impl FieldSpec {
         self.path == other.path && self.gvk != other.gvk && self.gvk.selects(&other.gvk)
     }
 
+    /// Whether it certainly leads to no part of an object's id.
+    pub fn spares_id(&self) -> bool {
+        self.path.starts_with("spec/")
+            || matches!(&*self.path, "metadata/labels" | "metadata/annotations")
+    }
+
     pub fn read_list(fields: &Fields) -> Vec<Self> {
         let mut specs = Vec::new();
         for fields in fields.items() {

@@ -122,10 +122,15 @@ impl Resource {
 
     /// What [`Self::edit`] does once the node has changed.
     pub fn note_edit(&mut self, cause: Cause) {
-        self.is_merged = false;
         if !self.is_deleted() {
             self.id.follow(&self.node);
         }
+        self.note_edit_within(cause);
+    }
+
+    /// As [`Self::note_edit`], for a change that cannot have reached the id.
+    pub fn note_edit_within(&mut self, cause: Cause) {
+        self.is_merged = false;
         if self.trace.is_some() {
             self.catch_up(Some(cause));
         }

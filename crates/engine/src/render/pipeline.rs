@@ -279,7 +279,10 @@ fn evaluate(
         }
         let reported = session.conflicts.len();
         let cause = Cause::new("repeated keys and types", resource.node.origin);
-        resource.edit(cause, |object| merge::finish(object, schemas, session));
+        match merge::finish(&resource.node, schemas, session) {
+            Some(finished) => resource.edit(cause, |object| *object = finished),
+            None => resource.note_edit_within(cause),
+        }
         // What was found when it was written says more, and is said once.
         let known = FxHashSet::from_iter(resource.misfits.iter().map(|it| (it.reason, it.patch)));
         let mut found = session.conflicts.split_off(reported);

@@ -15,11 +15,11 @@ pub struct Fields {
 
 struct Sorted {
     fields: Vec<Field>,
-    /// The [`mark`] of each field. None if they are too many to scan.
-    marks: Vec<u32>,
+    /// A hash table of their positions, from 1. Empty if they are too many for it.
+    slots: Vec<u8>,
 }
 
-const MOST_SCANNED: usize = 64;
+const MOST_HASHED: usize = 64;
 
 impl Fields {
     pub(super) fn of_builtin(type_name: &'static str) -> Self {
@@ -30,13 +30,15 @@ impl Fields {
     }
 
     pub(super) fn named(&self, name: &str) -> Option<&Field> {
-        let Sorted { fields, marks } = self.sorted();
-        if fields.len() > MOST_SCANNED {
+        let Sorted { fields, slots } = self.sorted();
+        if slots.is_empty() {
             let position = fields.binary_search_by(|it| it.name.as_str().cmp(name));
             return fields.get(position.ok()?);
         }
-        let (wanted, mut all) = (mark(name), marks.iter().zip(fields));
-        all.find_map(|(mark, field)| (*mark == wanted && field.name == name).then_some(field))
+        let positions = probes(name, slots.len()).map_while(|it| slots[it].checked_sub(1));
+        positions
+            .map(|it| &fields[usize::from(it)])
+            .find(|it| it.name == name)
     }
 
     fn sorted(&self) -> &Sorted {
@@ -48,16 +50,24 @@ impl Fields {
 impl Sorted {
     fn new(mut fields: Vec<Field>) -> Self {
         fields.sort_by(|left, right| left.name.cmp(&right.name));
-        let scanned = fields.iter().filter(|_| fields.len() <= MOST_SCANNED);
-        let marks = scanned.map(|it| mark(&it.name)).collect();
-        Self { fields, marks }
+        let mut slots = Vec::new();
+        if (1..=MOST_HASHED).contains(&fields.len()) {
+            slots.resize((2 * fields.len()).next_power_of_two(), 0);
+            for (position, field) in (1..).zip(&fields) {
+                if let Some(free) = probes(&field.name, slots.len()).find(|it| slots[*it] == 0) {
+                    slots[free] = position;
+                }
+            }
+        }
+        Self { fields, slots }
     }
 }
 
-/// Tells most names apart, and sooner than comparing them.
-fn mark(name: &str) -> u32 {
-    let first = name.bytes().next().unwrap_or_default();
-    (name.len() as u32) << 8 | u32::from(first)
+/// The slots in which a name may be, of a `count` that is a power of two.
+fn probes(name: &str, count: usize) -> impl Iterator<Item = usize> + use<> {
+    let first = usize::from(name.bytes().next().unwrap_or_default());
+    let start = first * 5 + name.len();
+    (start..start + count).map(move |it| it & (count - 1))
 }
 
 impl From<Vec<Field>> for Fields {

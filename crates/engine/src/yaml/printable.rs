@@ -14,13 +14,8 @@ pub(super) fn all_printable(text: &str, allow_layout: bool) -> bool {
     let [tab, feed] = if allow_layout { *b"\t\n" } else { *b"  " };
     let is_odd = |byte: u8| (byte < b' ') & (byte != tab) & (byte != feed) | (byte == 0x7f);
     let starts_printable = |at: usize| text[at..].chars().next().is_some_and(is_printable);
-    let (blocks, rest) = text.as_bytes().as_chunks::<16>();
-    // No early exit, so that the loops are vectorised.
-    let mut odd = [false; 16];
-    for block in blocks.iter().chain(text.as_bytes().last_chunk()) {
-        odd = std::array::from_fn(|lane| odd[lane] | is_odd(block[lane]));
-    }
-    !(odd != [false; 16] || blocks.is_empty() && rest.iter().any(|it| is_odd(*it)))
+    // No early exit, so that the loop is vectorised.
+    text.bytes().fold(0, |odd, it| odd | u8::from(is_odd(it))) == 0
         && (text.is_ascii()
             || memchr::memchr3_iter(0xc2, 0xe2, 0xef, text.as_bytes()).all(starts_printable))
 }

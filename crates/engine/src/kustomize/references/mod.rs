@@ -4,6 +4,8 @@ mod index;
 mod referrer;
 mod table;
 
+use std::cell::LazyCell;
+
 use rustc_hash::FxHashMap;
 
 use super::id::Gvk;
@@ -34,7 +36,7 @@ pub fn follow(
     }));
     let index = Index::new(resources, shared, schemas);
     let is_renamed = |target: &Gvk| index.kinds.iter().any(|kind| target.selects(kind));
-    let in_pods = table::references(&Gvk::fixed("", "", "pod"), &is_renamed);
+    let in_pods = LazyCell::new(|| table::references(&Gvk::fixed("", "", "pod"), &is_renamed));
     let mut by_kind = FxHashMap::default();
     for ((_, resource), (node, renamed_at)) in resources.iter().zip(&mut nodes) {
         let gvk = &resource.first_id().gvk;

@@ -82,11 +82,13 @@ fn change_fields(
     session: &mut Session,
     mut change: impl FnMut(&mut Node, &FieldSpec) -> Result<(), Conflict>,
 ) {
-    let result = resource.edit(cause, |object| {
-        specs
-            .iter()
-            .try_for_each(|spec| spec.visit(object, blank, &mut |field| change(field, spec)))
+    let result = specs.iter().try_for_each(|spec| {
+        spec.visit(&mut resource.node, blank, &mut |field| change(field, spec))
     });
+    match specs.iter().all(|spec| spec.spares_id()) {
+        true => resource.note_edit_within(cause),
+        false => resource.note_edit(cause),
+    }
     if let Err(conflict) = result {
         session.report(conflict.on(resource.id.object()));
     }

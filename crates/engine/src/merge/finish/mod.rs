@@ -17,7 +17,8 @@ use crate::schema::{Kind, List, Object, Scalar, Schemas, Type};
 use crate::yaml::spelling::{as_typed, legacy_word, unquoted_bool};
 
 /// Resolves repeated keys and `yes`/`no`, and checks what patches wrote against the schema.
-pub fn finish(object: &mut Node, schemas: &Schemas, session: &mut Session) {
+/// `None` if that changes nothing.
+pub fn finish(object: &Node, schemas: &Schemas, session: &mut Session) -> Option<Node> {
     let walk = Walk::new(object, session);
     let kind = schemas.at_hand(&walk.object.api_version, &walk.object.kind);
     let mut finisher = Finisher {
@@ -25,9 +26,7 @@ pub fn finish(object: &mut Node, schemas: &Schemas, session: &mut Session) {
         kind: &kind,
         trail: Vec::with_capacity(16),
     };
-    if let Some(finished) = finisher.node(object, &kind.root) {
-        *object = finished;
-    }
+    finisher.node(object, &kind.root)
 }
 
 struct Finisher<'a> {

@@ -46,7 +46,7 @@ fn merge_in(mut session: Session, schemas: &Schemas, base: &str, patches: &[&str
             strategic(&mut object, &patch, &mut layer, schemas, &mut session);
         }
     }
-    finish(&mut object, schemas, &mut session);
+    let object = finish(&object, schemas, &mut session).unwrap_or(object);
     Merged {
         object,
         reports: session.reports(false),
