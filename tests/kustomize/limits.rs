@@ -73,6 +73,27 @@ fn a_large_annotation_may_not_be_copied_into_many_objects() {
     assert_refused(&tree, "128 MiB");
 }
 
+#[test]
+fn the_keys_that_merging_generators_keep_count_as_added() {
+    let objects = Vec::from_iter((0..127).map(|index| config_map(&format!("c{index}"))));
+    // The base leaves under 1 MiB of the limit, which keeps the test quick.
+    let base = format!(
+        "resources: [a.yaml]\ncommonAnnotations:\n  a: {}\n",
+        "x".repeat(1 << 20)
+    );
+    let merge = |key| format!("- {{name: c0, behavior: merge, literals: [k{key}=v]}}\n");
+    let merges = String::from_iter((0..200).map(merge));
+    let tree = Tree::new([
+        (
+            "kustomization.yaml",
+            format!("resources: [base]\nconfigMapGenerator:\n{merges}"),
+        ),
+        ("base/kustomization.yaml", base),
+        ("base/a.yaml", objects.join("---\n")),
+    ]);
+    assert_refused(&tree, "128 MiB");
+}
+
 /// With so many, objects are found through indexes, which must follow each change.
 #[test]
 fn many_components_find_the_images_and_labels_that_earlier_ones_set() {

@@ -30,6 +30,8 @@ pub use helm_made_up::{made_up_paths, mark_made_up};
 pub use helm_process::Helm;
 pub use helm_release::Values;
 
+const KEPT_ENTRY_BYTES: usize = 64;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Behavior {
     Create,
@@ -114,6 +116,15 @@ impl Generated {
                 if let Some(position) =
                     session.check(lookup::only(&found, id, "the generator", at, resources))
                 {
+                    // Each makes the old object's maps anew, so many on one would cost the square.
+                    let kept = self
+                        .kept()
+                        .iter()
+                        .filter_map(|it| resources[position].node.at(it));
+                    let entries = kept.map(|it| it.entries().len()).sum();
+                    if !shared.may_add(KEPT_ENTRY_BYTES, entries, at, session) {
+                        return;
+                    }
                     if let Some(all) = &mut shared.applied {
                         let (old, merges) =
                             (&resources[position], self.behavior == Behavior::Merge);
@@ -129,17 +140,28 @@ impl Generated {
     }
 
     /// The old object keeps its identity, labels and annotations, and on a merge its data.
+    fn kept(&self) -> &'static [&'static [&'static str]] {
+        const ALL: &[&[&str]] = &[
+            &["metadata", "labels"],
+            &["metadata", "annotations"],
+            &["data"],
+            &["binaryData"],
+        ];
+        if self.behavior == Behavior::Merge {
+            ALL
+        } else {
+            &ALL[..2]
+        }
+    }
+
     fn take_over(self, old: &mut Resource, session: &mut Session) {
+        let kept = self.kept();
         let Self {
             resource,
             behavior,
             cause,
         } = self;
         let mut new = resource.node;
-        let mut kept: Vec<&[&str]> = vec![&["metadata", "labels"], &["metadata", "annotations"]];
-        if behavior == Behavior::Merge {
-            kept.extend([&["data"][..], &["binaryData"]]);
-        }
         for path in kept {
             carry_over(&old.node, &mut new, path, session);
         }
