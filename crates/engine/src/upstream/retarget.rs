@@ -175,13 +175,12 @@ pub(super) fn conflict(
             let has_same_key = was.key.is_some() && was.key == is.key;
             let is_alone =
                 |list: &[Element]| list.iter().filter(|it| it.key == was.key).count() == 1;
-            // No other can then fit better, and a large element need not be gone through.
-            let is_certain =
-                has_same_key && old.len() < was.leaves.len() && is_alone(old) && is_alone(new);
-            if is_certain || was == is {
+            // No other can then fit better. Of list and element, the smaller is gone through first.
+            let is_certain = || has_same_key && is_alone(old) && is_alone(new);
+            if old.len() < was.leaves.len() && is_certain() || was == is {
                 return None;
             }
-            if searches.next().is_some() {
+            if searches.next().is_some() && !is_certain() {
                 moved_to((old, before), (new, after))?
             } else {
                 (!has_same_key).then_some(None)?
