@@ -10,5 +10,8 @@ fn main() {
     let is_gnu_linux = is("CARGO_CFG_TARGET_OS", "linux") && is("CARGO_CFG_TARGET_ENV", "gnu");
     if is_gnu_linux && is("PROFILE", "release") && !is("CARGO_FEATURE_ASLR", "1") {
         println!("cargo::rustc-link-arg-bins=-no-pie");
+        // With the unwinder linked in, there is one library less to load.
+        let unwinder = "-Wl,--whole-archive,-l:libgcc_eh.a,--no-whole-archive";
+        println!("cargo::rustc-link-arg-bins={unwinder}");
     }
 }
