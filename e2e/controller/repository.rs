@@ -95,6 +95,28 @@ fn one_commit_moves_an_object_whoever_sees_it_first_and_however_the_branch_is_sp
 }
 
 #[test]
+fn an_unread_commit_passes_an_object_on_from_a_new_owner_that_is_deleted() {
+    let t = Test::new("moved-on");
+    let (repo, server, uid) = two_on_one_repository(&t, |server| spec(server, "new"));
+    repo.commit(&[
+        ("old/moved.yaml", "# gone"),
+        ("between/moved.yaml", &config_map("moved", "1")),
+    ]);
+    let mut between = spec(&server, "between");
+    between["mode"] = "Approve".into();
+    t.overlay("between", between);
+    t.wait_reason("between", "Ready", "AwaitingApproval");
+    t.wait_for("overlay/new", |it| {
+        it["status"]["sources"][0]["revision"]
+            == t.get("overlay/between")["status"]["sources"][0]["revision"]
+    });
+
+    repo.commit(&[("new/moved.yaml", &config_map("moved", "1"))]);
+    t.delete("overlay/between");
+    assert_moved(&t, &uid);
+}
+
+#[test]
 fn one_commit_moves_an_object_between_remote_bases_even_to_an_overlay_born_suspended() {
     for suspend in [false, true] {
         let t = Test::new("moved-remote");

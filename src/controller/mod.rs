@@ -4,6 +4,7 @@
 //! `reconcile`, and has `publish` write what `status` makes of the outcome.
 
 mod index;
+mod input_versions;
 mod leader;
 mod metrics;
 mod options;
@@ -62,6 +63,7 @@ pub struct Controller {
     cluster: Cluster,
     renders: renders::Renders,
     index: index::Index,
+    input_versions: input_versions::InputVersions,
     targets: targets::Targets,
     workers: Arc<queue::Workers>,
     memory: queue::Memory,
@@ -100,6 +102,7 @@ impl Controller {
             targets: targets::Targets::new(cluster.clone(), sources.policy(), stop.clone()),
             workers: queue::Workers::new(options.concurrency.get()),
             memory: queue::Memory::new(beside_sources, options.concurrency.get()),
+            input_versions: Default::default(),
             lanes: Default::default(),
             metrics: metrics::Metrics::new()?,
             notifier: outbox::Notifier::new(options.sources.policy()),

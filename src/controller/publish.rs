@@ -288,8 +288,8 @@ fn schedule(job: &Job<'_>, outcome: &Outcome, state: &mut State) {
         Requeue::Never | Requeue::OnEvent | Requeue::Idle => None,
     };
     timers.set(Trigger::Retry, wait);
-    timers.set(
-        Trigger::Peers,
-        outcome.judge_at.map(|at| until(at).max(FIRST_RETRY)),
-    );
+    // The longer an answer is overdue, the less often it is asked for.
+    let overdue = |at| Duration::try_from(now.duration_since(at)).unwrap_or_default() / 4;
+    let wait = |at| until(at).max(overdue(at).clamp(FIRST_RETRY, LAST_RETRY));
+    timers.set(Trigger::Peers, outcome.judge_at.map(wait));
 }

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use lamina_plan::{Claims, NAME_LABEL, ObjectKey, Owner, Peer, Revisions, SET_OWNER};
+use lamina_plan::{Claims, Gap, NAME_LABEL, ObjectKey, Owner, Peer, Revisions, SET_OWNER};
 use smol_str::SmolStr;
 
 use super::Options;
@@ -95,8 +95,12 @@ impl Summary {
                 .collect(),
             are_claims_cut: status.claims_truncated,
             unread_since: status.unread_since.as_ref().map(|it| it.0.into()),
-            is_broken: status.condition(STALLED).is_some()
-                && status.reason(MERGED) != Some(Reason::Succeeded),
+            gap: match (status.reason(MERGED), status.condition(STALLED)) {
+                _ if status.unread_since.is_none() => Gap::default(),
+                (Some(Reason::Succeeded), _) => Gap::Children,
+                (_, None) => Gap::Retrying,
+                (_, Some(_)) => Gap::Broken,
+            },
             name,
         };
         let last_mark = marked

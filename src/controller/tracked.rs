@@ -2,6 +2,7 @@
 
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
 
 use kube::ResourceExt;
 use lamina_plan::Owner;
@@ -13,6 +14,7 @@ use super::queue::{Entry, Trigger};
 use super::targets::TargetCluster;
 use crate::api::{self, Overlay};
 use crate::apply::Cache;
+use crate::clock;
 use crate::cluster::{lock, version_of};
 
 /// The annotations that the controller acts on. No others are kept.
@@ -49,6 +51,8 @@ struct Latest {
     version: u64,
     /// The resourceVersion at which its inventory last gained a mark.
     marked_at: u64,
+    /// When that was first seen.
+    marked_by: SystemTime,
     /// It was seen with the finalizer of `--cascade=orphan`, which the garbage collector soon removes.
     orphans: bool,
 }
@@ -82,6 +86,7 @@ impl Tracked {
                 && !overlay.has_finalizer("foregroundDeletion"),
             latest: Mutex::new(Latest {
                 marked_at: version_of(&overlay.metadata),
+                marked_by: clock::now(),
                 orphans: is_deleted_alone(&overlay),
                 version: version_of(&overlay.metadata),
                 overlay: slim(overlay),
@@ -122,6 +127,10 @@ impl Tracked {
         lock(&self.latest).marked_at
     }
 
+    pub fn marked_by(&self) -> SystemTime {
+        lock(&self.latest).marked_by
+    }
+
     /// Whether whoever deleted it asked to keep its objects.
     pub fn orphans(&self) -> bool {
         lock(&self.latest).orphans
@@ -145,7 +154,7 @@ impl Tracked {
             .as_ref()
             .is_some_and(|it| it.has_marks_beyond(old.status.as_ref()))
         {
-            latest.marked_at = version_of(&new.metadata);
+            (latest.marked_at, latest.marked_by) = (version_of(&new.metadata), clock::now());
         }
         // `kubectl replace` drops the finalizer, and nothing else tells of that.
         let has_lost_finalizer =

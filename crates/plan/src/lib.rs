@@ -28,7 +28,7 @@ pub use observed::{
     Action, Change, Desired, Health, Observed, Owned, Rights, Stale, Verdict, Write,
 };
 pub use order::Stage;
-pub use peer::{Claims, Peer, Revisions, Standing};
+pub use peer::{Claims, Gap, Peer, Revisions, Standing};
 pub use planner::{Plan, Step, Wait, enforce, plan};
 pub use policy::{Consent, Deletion, DeletionPolicy, Drift, Mode, Policy};
 pub use proposal::{PlannedAction, PlannedChange, Proposal, clip};

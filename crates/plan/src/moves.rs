@@ -17,7 +17,7 @@ use std::time::{Duration, SystemTime};
 
 use smol_str::SmolStr;
 
-use crate::{ObjectKey, Owner, Revisions, Standing};
+use crate::{Gap, ObjectKey, Owner, Revisions, Standing};
 
 /// Changes that are made together still reach the API server one after the other.
 const TOGETHER: Duration = Duration::from_secs(1);
@@ -148,18 +148,21 @@ impl Peers {
         if peer.are_claims_cut || !(other.was_current || self.is_current(other)) {
             return until(left_at + ROLLOUT).or(Some(Hold::Unread(name())));
         }
-        // The owner may have heard of the change this much later. Bad input gets the least, since it
-        // is not to hold up other Overlays.
-        let mut lead = if peer.is_broken { TOGETHER } else { PATIENCE };
-        if self.revisions.share_a_ref(&peer.revisions) {
-            lead = lead.saturating_add(interval);
-        }
-        let broke_with_this = |since| left_at.duration_since(since).unwrap_or_default() <= lead;
-        if peer
-            .unread_since
-            .is_some_and(|it| other.is_rolling_out || broke_with_this(it))
-        {
-            return Some(Hold::Unread(name()));
+        if let Some(since) = peer.unread_since {
+            // The owner may have heard of the change this much later.
+            let mut lead = match peer.gap {
+                Gap::Children => PATIENCE,
+                _ => TOGETHER,
+            };
+            if self.revisions.share_a_ref(&peer.revisions) {
+                lead = lead.saturating_add(interval);
+            }
+            if other.is_rolling_out || left_at.duration_since(since).unwrap_or_default() <= lead {
+                return Some(Hold::Unread(name()));
+            }
+            if peer.gap == Gap::Retrying && now < since + PATIENCE {
+                return until(since + PATIENCE);
+            }
         }
         // Its own controller has it fetch, and if that finds nothing new, nothing says so.
         let may_fetch_news = !other.is_local && !peer.revisions.are_vouched_for_by(&self.revisions);

@@ -22,10 +22,21 @@ pub struct Peer {
     pub claims: Claims,
     /// It wants more than its status had room for.
     pub are_claims_cut: bool,
-    /// Since when its claims may lack something: it can't read all its input, or has yet to write a child.
+    /// Since when its claims may lack something, and why.
     pub unread_since: Option<SystemTime>,
+    pub gap: Gap,
+}
+
+/// Why a peer's claims may lack something.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Gap {
     /// Its input is at fault, so trying again will not help.
-    pub is_broken: bool,
+    #[default]
+    Broken,
+    /// It tries again to read its input.
+    Retrying,
+    /// It has yet to write the Overlays that it renders.
+    Children,
 }
 
 /// A peer, with what this controller knows beside its status.

@@ -181,8 +181,7 @@ impl Index {
         (Arc::new(summary), version_of(&overlay.metadata))
     }
 
-    /// Takes what the watch has delivered, and wakes those to whom it is news. `expire` makes the
-    /// next fetch of any source ask its server.
+    /// Takes what the watch has delivered, and wakes those to whom it is news.
     pub fn record(&self, address: Address, (new, version): Delivered, expire: impl FnOnce()) {
         let dependants = self
             .subscriptions
@@ -194,20 +193,11 @@ impl Index {
             .unwrap_or_default()
             .0;
         overlays.move_step(&address, &old, &new);
-        overlays.note_departure(&old, &new);
-        match new.marks.is_empty() {
-            true => overlays.owners.remove(&address),
-            false => overlays.owners.insert(address.clone(), new.clone()),
-        };
+        overlays.note_marks(&address, &new);
         // Under the lock, so that whoever sees a mark also sees who was woken for it.
-        let behind = overlays.behind(&address, &old, &new, dependants);
-        if !behind.is_empty() {
-            expire();
-        }
-        behind
-            .iter()
-            .filter_map(|it| overlays.local.get(it))
-            .for_each(|it| it.entry.wake(Trigger::Push));
+        let mut behind = overlays.behind(&address, &old, &new, dependants);
+        behind.extend(overlays.withdraw(&old, &new));
+        overlays.send_fetching(&behind, expire);
         let is_newly_wanted = |owner: &Summary| {
             owner.marks.overlap(&new.peer.claims) && old.peer.claims != new.peer.claims
                 || new.reason == Some(Reason::OwnedElsewhere) && old.reason != new.reason
@@ -228,12 +218,14 @@ impl Index {
         self.notify(&Subscription::Peer(address), Trigger::Peers);
     }
 
-    pub fn remove(&self, address: &Address) {
+    pub fn remove(&self, address: &Address, expire: impl FnOnce()) {
         let mut overlays = lock(&self.overlays);
         let old = overlays.all.remove(address).unwrap_or_default().0;
-        overlays.move_step(address, &old, &Summary::default());
-        overlays.note_departure(&old, &Summary::default());
-        overlays.owners.remove(address);
+        let nothing = Arc::<Summary>::default();
+        overlays.move_step(address, &old, &nothing);
+        overlays.note_marks(address, &nothing);
+        let behind = overlays.withdraw(&old, &nothing);
+        overlays.send_fetching(&behind, expire);
         overlays.waves.remove(address);
         overlays.local.get(address).inspect(|it| it.entry.close());
         drop(overlays);
@@ -284,7 +276,7 @@ impl Index {
                 .is_some_and(|it| it.1 >= owner.marked_at());
         Peers {
             has_seen_marks,
-            news_at: overlays.departures.get(&owner.owner.namespace).copied(),
+            news_at: overlays.withdrawals.get(&own).copied(),
             namespace: owner.owner.namespace.clone(),
             revisions,
             others,

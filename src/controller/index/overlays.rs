@@ -2,18 +2,17 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
+use lamina_plan::Revisions;
 use smol_str::SmolStr;
 
 use super::{Address, Delivered};
 use crate::api::Reason;
 use crate::clock;
+use crate::controller::queue::Trigger;
 use crate::controller::summary::{Step, Summary};
 use crate::controller::tracked::Tracked;
-
-/// Of a watch. After that it has been cut off and has listed again.
-const LONGEST_LAG: Duration = Duration::from_secs(3600);
 
 #[derive(Default)]
 pub struct Overlays {
@@ -21,8 +20,8 @@ pub struct Overlays {
     /// Those of them that have marked objects.
     pub owners: HashMap<Address, Arc<Summary>>,
     pub local: HashMap<Address, Arc<Tracked>>,
-    /// For each namespace, when an Overlay last ceased to be a peer.
-    pub departures: HashMap<SmolStr, SystemTime>,
+    /// For each of the owners, when a peer last left or withdrew a claim.
+    pub withdrawals: HashMap<Address, SystemTime>,
     /// Those in a set with steps.
     steps: BTreeSet<(Step, Address)>,
     /// For each set of this shard, the wave that each of its Overlays is to have.
@@ -30,11 +29,43 @@ pub struct Overlays {
 }
 
 impl Overlays {
-    pub fn note_departure(&mut self, old: &Summary, new: &Summary) {
-        if old.takes_objects && !new.takes_objects {
-            let now = clock::now();
-            self.departures.retain(|_, at| now < *at + LONGEST_LAG);
-            self.departures.insert(old.peer.name.namespace.clone(), now);
+    /// What a peer no longer wants, a third may want at a later commit. So this gives the owners
+    /// that should fetch again.
+    pub fn withdraw(&mut self, old: &Summary, new: &Summary) -> Vec<Address> {
+        let (peer, has_left) = (&old.peer, old.takes_objects && !new.takes_objects);
+        if !has_left && peer.claims == new.peer.claims {
+            return Vec::new();
+        }
+        let is_concerned = |owner: &Summary| {
+            let is_near = owner.peer.name.namespace == peer.name.namespace
+                || owner.peer.revisions.share_a_ref(&peer.revisions);
+            owner.peer.name != peer.name
+                && (has_left && is_near || owner.marks.overlap(&peer.claims))
+        };
+        let mut behind = Vec::new();
+        for (address, owner) in self.owners.iter().filter(|it| is_concerned(it.1)) {
+            self.withdrawals.insert(address.clone(), clock::now());
+            let has_refs = !(owner.peer.revisions).are_vouched_for_by(&Revisions::default());
+            behind.extend((has_refs && self.local.contains_key(address)).then(|| address.clone()));
+        }
+        behind
+    }
+
+    /// `expire` makes the next fetch of any source ask its server.
+    pub fn send_fetching(&self, behind: &[Address], expire: impl FnOnce()) {
+        if !behind.is_empty() {
+            expire();
+        }
+        let local = behind.iter().filter_map(|it| self.local.get(it));
+        local.for_each(|it| it.entry.wake(Trigger::Push));
+    }
+
+    pub fn note_marks(&mut self, address: &Address, summary: &Arc<Summary>) {
+        if summary.marks.is_empty() {
+            self.owners.remove(address);
+            self.withdrawals.remove(address);
+        } else {
+            self.owners.insert(address.clone(), summary.clone());
         }
     }
 

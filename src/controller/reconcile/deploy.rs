@@ -160,14 +160,14 @@ pub async fn converge(
         }
         // A newer spec or input may want the object back.
         let pending = job.tracked.entry.pending();
-        let is_outdated = (pending.has(Trigger::Edit) || pending.has(Trigger::Input))
-            && plan.steps.iter().any(|it| matches!(it, Step::Delete(_)));
+        let is_outdated =
+            pending.bring_news() && plan.steps.iter().any(|it| matches!(it, Step::Delete(_)));
         if has_failed || is_outdated || !plan.writes() || rounds.next().is_none() {
             break plan;
         }
         let done = execute(job, &plan, scope, writer, outcome).await?;
         observed.update(&done);
-        if !done.removals.is_empty() {
+        if done.removals.iter().any(|it| it.is_deletion()) {
             state.seen.iter_mut().for_each(|it| it.marks = 0);
         }
         policy.rollout = policy.rollout.take().and_then(|it| {

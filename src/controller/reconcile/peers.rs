@@ -11,11 +11,8 @@ use lamina_plan::{
 use super::{Job, State};
 use crate::api::{Overlay, Reason};
 use crate::clock;
-use crate::cluster::{Cluster, ObjectError, Reader, Resource, concurrently, version_of};
+use crate::cluster::{Cluster, Resource, concurrently, version_of};
 use crate::controller::summary;
-
-/// Up to so many inputs of one kind and namespace are asked for by name. Beyond, one list costs less.
-const BY_NAME: usize = 4;
 
 /// After so many marks the owner takes no more notice of news, or busy peers would hold for ever.
 const MAX_MARKS: u8 = 6;
@@ -71,10 +68,12 @@ pub async fn gather(
     let news_at = near.map(|it| it.news_at).fold(peers.news_at, Ord::max);
     peers.news_at = news_at.filter(|_| seen.marks < MAX_MARKS);
     peers.succeeded = controller.index.succeeded(stale.iter().map(|it| &it.id));
-    if marks
-        .iter()
-        .all(|it| it.is_some_and(|at| peers.are_ripe(at, now)))
-    {
+    let are_ripe = |at| {
+        marks
+            .iter()
+            .all(|it| it.is_some_and(|it| peers.are_ripe(it, at)))
+    };
+    if are_ripe(now) {
         let near = || {
             peers
                 .others
@@ -85,7 +84,12 @@ pub async fn gather(
             .flat_map(|it| &it.peer.inputs)
             .map(|(id, _)| id)
             .filter(|id| !seen.versions.contains_key(id));
-        let read = versions(unknown.collect(), &controller.cluster.own().0).await;
+        let is_fresh = |read_at| read_at >= tracked.marked_by() && are_ripe(read_at);
+        let reader = controller.cluster.own().0;
+        let read = controller
+            .input_versions
+            .get(unknown.collect(), is_fresh, &reader)
+            .await;
         seen.versions.extend(read);
         peers.versions.clone_from(&seen.versions);
         let current = peers
@@ -167,55 +171,4 @@ async fn forbid(
         .zip(allowed)
         .filter(|(_, it)| matches!(it, Ok(false)));
     other.forbidden = forbidden.map(|(it, _)| it.id.clone()).collect();
-}
-
-/// From the API server, since a watch may lag or be broken. What can't be read is left out, and
-/// keeps its Overlay from counting as current.
-async fn versions(inputs: BTreeSet<&ObjectKey>, reader: &Reader) -> BTreeMap<ObjectKey, u64> {
-    let (inputs, mut all) = (Vec::from_iter(inputs), BTreeMap::new());
-    for alike in inputs
-        .chunk_by(|left, right| (&left.kind, &left.namespace) == (&right.kind, &right.namespace))
-    {
-        for batch in alike.chunks(if alike.len() <= BY_NAME {
-            1
-        } else {
-            alike.len()
-        }) {
-            if let Ok(found) = list(batch, reader).await {
-                all.extend(batch.iter().map(|&id| {
-                    (
-                        id.clone(),
-                        found.get(id.name.as_str()).copied().unwrap_or(0),
-                    )
-                }));
-            }
-        }
-    }
-    all
-}
-
-async fn list(batch: &[&ObjectKey], reader: &Reader) -> Result<BTreeMap<String, u64>, ObjectError> {
-    let [first, rest @ ..] = batch else {
-        return Ok(BTreeMap::new());
-    };
-    let version = if first.group.is_empty() { "v1" } else { "" };
-    let Some(resource) = reader.resource(&first.group, version, &first.kind).await? else {
-        return Ok(BTreeMap::new());
-    };
-    let name = if rest.is_empty() {
-        format!("metadata.name={}", first.name)
-    } else {
-        String::new()
-    };
-    let keep = |it: ObjectMeta| Some((it.name.clone()?, version_of(&it)));
-    Ok(reader
-        .list(
-            (&first.group, &resource),
-            &first.namespace,
-            ("fieldSelector", &name),
-            keep,
-        )
-        .await?
-        .into_iter()
-        .collect())
 }

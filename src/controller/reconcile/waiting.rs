@@ -178,6 +178,9 @@ pub fn describe(plan: &Plan, wait: &Wait, state: &State) -> ReconcileError {
                 few(objects.iter().map(ToString::to_string), ", ")
             ),
         ),
+        Wait::Observed | Wait::Unblocked if plan.changes.is_empty() => {
+            progressing(Requeue::Soon, "planning again".into())
+        }
         Wait::Observed | Wait::Unblocked => {
             let objects = few(plan.changes.iter().map(|it| it.object.id.to_string()), ", ");
             progressing(

@@ -63,6 +63,7 @@ async fn follow(
     tasks: &Mutex<&mut JoinSet<()>>,
 ) {
     let (index, mut pause, mut unlisted) = (&controller.index, Pause::default(), HashSet::new());
+    let remove = |it: &Address| index.remove(it, || controller.fetcher.expire());
     let listed = || {
         if index.set_listed(of_sets, true) {
             controller.started();
@@ -80,13 +81,11 @@ async fn follow(
                 pause.reset();
             }
             Ok(Event::InitDone) => {
-                std::mem::take(&mut unlisted)
-                    .iter()
-                    .for_each(|it| index.remove(it));
+                std::mem::take(&mut unlisted).iter().for_each(remove);
                 listed();
                 pause.reset();
             }
-            Ok(Event::Delete(overlay)) => index.remove(&Address::of(&overlay.owner())),
+            Ok(Event::Delete(overlay)) => remove(&Address::of(&overlay.owner())),
             Err(error) => {
                 let (message, code) = explain(&error);
                 // Overlays work without the CRD of sets, or the right to list them.

@@ -55,9 +55,9 @@ fn news_of_a_peer_brings_a_new_mark() {
 #[test]
 fn a_peer_that_is_behind_holds_the_object() {
     let behind = || case().beside(|peer, _| peer.revisions = at(Some("c1")));
-    let unread_for = |seconds, is_broken| {
+    let unread_for = |seconds, gap| {
         let since = after(0) - Duration::from_secs(seconds);
-        case().beside(|peer, _| (peer.unread_since, peer.is_broken) = (Some(since), is_broken))
+        case().beside(|peer, _| (peer.unread_since, peer.gap) = (Some(since), gap))
     };
     let reads = |version| {
         case()
@@ -96,12 +96,26 @@ fn a_peer_that_is_behind_holds_the_object() {
         ),
         (
             "broken by this change",
-            later(unread_for(1, true), 9999),
+            later(unread_for(1, Gap::Broken), 9999),
             STAYS,
         ),
-        ("broken before", unread_for(2, true), GOES),
-        ("still trying", later(unread_for(30, false), 9999), STAYS),
-        ("trying for long", unread_for(31, false), GOES),
+        ("broken before", unread_for(2, Gap::Broken), GOES),
+        (
+            "still trying",
+            unread_for(5, Gap::Retrying),
+            "wait until 25s",
+        ),
+        ("trying for long", unread_for(28, Gap::Retrying), GOES),
+        (
+            "a parent at work",
+            later(unread_for(30, Gap::Children), 9999),
+            STAYS,
+        ),
+        (
+            "a parent that was stuck before",
+            unread_for(31, Gap::Children),
+            GOES,
+        ),
     ]);
 }
 
