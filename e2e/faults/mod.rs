@@ -191,6 +191,7 @@ impl Run<'_> {
             Fault::RestartApiServer => {
                 self.change_overlays();
                 self.t.cluster().restart_api_server();
+                self.t.cluster().restart_controller_manager();
                 self.change_overlays();
             }
             Fault::TooManyRequests => self.mistreat(&[Treatment::Throttle]),

@@ -20,7 +20,7 @@ pub struct Cluster {
     settings: Settings,
     installation: OnceLock<Installation>,
     api_server: Mutex<Option<Process>>,
-    _controller_manager: Process,
+    controller_manager: Mutex<Process>,
     _etcd: Process,
 }
 
@@ -47,7 +47,7 @@ impl Cluster {
             api,
             installation: OnceLock::new(),
             api_server: Mutex::new(Some(api_server)),
-            _controller_manager: settings.spawn_controller_manager(),
+            controller_manager: Mutex::new(settings.spawn_controller_manager()),
             _etcd: etcd,
             settings,
         }
@@ -100,6 +100,11 @@ impl Cluster {
         let mut server = self.settings.spawn_api_server();
         server.wait_until_serving(|| self.request("GET", "/readyz", &Value::Null).0 == 200);
         *self.api_server.lock().unwrap() = Some(server);
+    }
+
+    /// After a few restarts of the API server, it takes over a minute to watch again.
+    pub fn restart_controller_manager(&self) {
+        *self.controller_manager.lock().unwrap() = self.settings.spawn_controller_manager();
     }
 
     pub(super) fn audit_log(&self) -> String {
