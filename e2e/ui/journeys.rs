@@ -123,6 +123,8 @@ fn plan_and_history(t: &Test, browser: &Browser) {
     let approve = browser.shows(".command code", &["lamina approve shop"]);
     run(t.command("lamina").args(approve.split(' ').skip(1))).ok();
     t.wait_for("configmap/settings", |it| it["data"]["size"] == "huge");
+    // The tabs move up when that of the plan goes.
+    browser.shows("main", &["No plan is waiting"]);
 
     browser.follow("History");
     browser.shows(".removed, .added", &["size: large", "size: huge"]);
