@@ -52,7 +52,7 @@ impl Found {
         let objects = overlay.iter().flat_map(|_| &outcome.objects);
         let dependant = overlay.filter(|it| !is_set(it));
         let patch = |source: &SourceId| {
-            let file = outcome.sources.position(source.at(0))?.file;
+            let file = outcome.sources.file(source.at(0))?;
             Path::new(&file)
                 .canonicalize()
                 .ok()

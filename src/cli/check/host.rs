@@ -105,7 +105,7 @@ pub fn render_overlay(
     let is_local = |it: &Location| checkout.as_ref().is_some_and(|top| top.contains(it));
     let uses = Uses::of(&outcome, place.file_names, &checkouts.side, is_local);
 
-    let file = held.sources.position(overlay.origin).map(|it| it.file);
+    let file = held.sources.file(overlay.origin);
     let file = file.unwrap_or_default();
     for report in outcome
         .reports

@@ -160,6 +160,11 @@ impl SourceMap {
         Some(position)
     }
 
+    /// That of [`Self::position`].
+    pub fn file(&self, origin: Origin) -> Option<Text> {
+        Some(self.line_and_start(origin)?.0.file)
+    }
+
     /// The start of the line, and its text up to the place. A file may be one long line, so a column
     /// is counted only when it is needed.
     pub(crate) fn line_and_start(&self, origin: Origin) -> Option<(Position, &str)> {

@@ -48,9 +48,8 @@ impl Walk<'_, '_> {
     }
 
     fn is_decrypted_secret(&self, origin: Origin) -> bool {
-        let place = || self.session.sources.position(origin);
-        self.object.is_secret()
-            && place().is_some_and(|it| self.session.decrypted.contains(&it.file))
+        let file = || self.session.sources.file(origin);
+        self.object.is_secret() && file().is_some_and(|it| self.session.decrypted.contains(&it))
     }
 
     fn literal(&mut self, node: &Node) -> Option<Node> {
