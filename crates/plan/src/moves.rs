@@ -111,7 +111,11 @@ impl Peers {
         let may_write =
             |it: &&Standing| it.peer.has_account || it.peer.name.namespace == id.namespace;
         // The commit that drops child Overlays breaks them too, and they must not hold each other.
-        let goes_along = |it: &&Standing| it.is_leaving && id.is_overlay();
+        // Nor may a parent hold one, whose rollout may be waiting for that one's objects.
+        let goes_along = |it: &&Standing| {
+            it.is_leaving && id.is_overlay()
+                || it.peer.gap == Gap::Children && self.succeeded.contains(id)
+        };
         let others = self
             .others
             .iter()

@@ -161,6 +161,10 @@ fn histories_that_take_a_rare_turn_do_no_harm() {
         (5865, "an object is made and deleted during a list"),
         (6784, "a set's watch is ahead of that on Overlays"),
         (6879, "the new owner is deleted, and a third takes over"),
+        (
+            16130,
+            "a set's step waits for the objects of another's child",
+        ),
     ];
     on_threads(1, || {
         for (seed, turn) in rare {

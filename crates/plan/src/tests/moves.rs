@@ -112,6 +112,11 @@ fn a_peer_that_is_behind_holds_the_object() {
             STAYS,
         ),
         (
+            "a parent that may wait for it to go",
+            unread_for(0, Gap::Children).with(|it| it.peers.succeeded = [key("x")].into()),
+            GOES,
+        ),
+        (
             "a parent that was stuck before",
             unread_for(31, Gap::Children),
             GOES,
