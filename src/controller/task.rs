@@ -68,7 +68,7 @@ async fn take_turn(
     tracing::debug!(triggers = ?job.triggers, "reconciling");
     match unless_it_panics(reconcile(&job, &mut permit, state)).await {
         Ok(outcome) => {
-            if AssertUnwindSafe(publish(&job, outcome, state))
+            if AssertUnwindSafe(Box::pin(publish(&job, outcome, state)))
                 .catch_unwind()
                 .await
                 .is_err()

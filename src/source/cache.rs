@@ -107,7 +107,8 @@ impl<V: Clone> Cache<V> {
             _ => {}
         }
         let began = Instant::now();
-        let result = load(slot.value.as_ref().map(|(stale, _)| stale.clone())).await;
+        // Boxed, so that the many who wait for one load stay small.
+        let result = Box::pin(load(slot.value.as_ref().map(|(stale, _)| stale.clone()))).await;
         match &result {
             Ok(value) => {
                 *slot = Slot {

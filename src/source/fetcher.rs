@@ -159,11 +159,19 @@ impl Fetcher {
             if let Some(git) = &source.git {
                 git::fetch_source(shared, git, login, keys, age).await
             } else if let Some(oci) = &source.oci {
-                oci::fetch(shared, oci, oci::Holds::Manifests, login, keys, age).await
+                Box::pin(oci::fetch(
+                    shared,
+                    oci,
+                    oci::Holds::Manifests,
+                    login,
+                    keys,
+                    age,
+                ))
+                .await
             } else if let Some(helm) = &source.helm {
-                helm::fetch(shared, helm, login, age).await
+                Box::pin(helm::fetch(shared, helm, login, age)).await
             } else if let Some(http) = &source.http {
-                http::fetch_source(shared, http, login, age).await
+                Box::pin(http::fetch_source(shared, http, login, age)).await
             } else {
                 Err(Problem::Invalid("it names no remote source".into()))
             }
@@ -236,7 +244,9 @@ impl Fetcher {
             if result.as_ref().is_err_and(Problem::is_no_memory) {
                 let again = shared.memory.retry(shared.options.max_source_size, &fetch);
                 let left = limit.saturating_sub(began.elapsed());
-                result = tokio::time::timeout(left, again).await.unwrap_or(result);
+                result = tokio::time::timeout(left, Box::pin(again))
+                    .await
+                    .unwrap_or(result);
             }
             result.map_err(|problem| Error::new(subject, problem))
         })

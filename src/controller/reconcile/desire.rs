@@ -94,7 +94,7 @@ pub async fn desire(
             .is_none()
             .then(|| inputs.digest(&job.overlay));
         subscribe_to_kinds(&rendered, state);
-        match prepare(job, rendered, &inputs, reader, &mut reading).await {
+        match Box::pin(prepare(job, rendered, &inputs, reader, &mut reading)).await {
             Err(_) if job.tracked.entry.ration.is_short() => Err(Stop::Overtaken),
             prepared => Ok(Desire::Render(Box::new(prepared?))),
         }
@@ -189,7 +189,13 @@ async fn aside<T>(
             .acquire(&tracked.owner.namespace, priority)
             .await;
         if fetched.is_none() {
-            upkeep::meanwhile(job, access, state, std::mem::take(&mut is_first)).await;
+            Box::pin(upkeep::meanwhile(
+                job,
+                access,
+                state,
+                std::mem::take(&mut is_first),
+            ))
+            .await;
             controller.memory.enforced(&tracked.entry.ration);
         }
     }

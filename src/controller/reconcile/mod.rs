@@ -119,7 +119,7 @@ pub async fn reconcile(
     job.tracked
         .cache
         .judge_by(&job.overlay.spec.health_check_exprs);
-    let access = Access::open(job, permit, state).await?;
+    let access = Box::pin(Access::open(job, permit, state)).await?;
     let work = Box::pin(with_access(job, &access, permit, state));
     let Some(remote) = job.tracked.remote().filter(|_| !access.is_cut_off()) else {
         return work.await;
@@ -131,6 +131,7 @@ pub async fn reconcile(
     }
 }
 
+/// A whole fleet can wait here for one fetch, so each large step is boxed until its turn.
 async fn with_access(
     job: &Job<'_>,
     access: &Access,
@@ -139,10 +140,10 @@ async fn with_access(
 ) -> Result<Outcome, Overtaken> {
     let (overlay, mut outcome) = (&job.overlay, Outcome::default());
     if overlay.is_deleted() {
-        return finalize::finalize(job, access, permit, state).await;
+        return Box::pin(finalize::finalize(job, access, permit, state)).await;
     }
     if overlay.suspension(job.began_at).is_some() {
-        return suspended(job, access, permit, state).await;
+        return Box::pin(suspended(job, access, permit, state)).await;
     }
     let is_only_health = job.triggers.only(&[Trigger::Health]) && state.settled.is_some();
     if is_only_health && upkeep::health(job, access, state, &mut outcome).await {
@@ -152,11 +153,19 @@ async fn with_access(
         job.tracked.cache.recheck();
     }
     let timer = job.controller.metrics.time("total");
-    if rollback::at_once(job, access, state, &mut outcome).await {
+    if Box::pin(rollback::at_once(job, access, state, &mut outcome)).await {
         return Ok(outcome);
     }
     let desire = desire(job, access, permit, state, &mut outcome).await?;
-    if rollback::instead_of(&desire, job, access, state, &mut outcome).await {
+    if Box::pin(rollback::instead_of(
+        &desire,
+        job,
+        access,
+        state,
+        &mut outcome,
+    ))
+    .await
+    {
         state.drop_other_subscriptions();
         return Ok(outcome);
     }
@@ -173,7 +182,7 @@ async fn with_access(
             return Ok(outcome);
         }
         Desire::Render(desired) => {
-            deploy::deploy(job, &desired, access, state, &mut outcome).await;
+            Box::pin(deploy::deploy(job, &desired, access, state, &mut outcome)).await;
             Some(*desired)
         }
         Desire::Failed(error) => {
@@ -185,7 +194,7 @@ async fn with_access(
             None
         }
     };
-    upkeep::upkeep(job, desired, access, state, &mut outcome).await;
+    Box::pin(upkeep::upkeep(job, desired, access, state, &mut outcome)).await;
     state.drop_other_subscriptions();
     Ok(outcome)
 }

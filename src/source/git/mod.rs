@@ -92,7 +92,7 @@ pub(super) async fn fetch(
     mut credentials: Credentials,
     age: Age,
 ) -> Result<Fetched, Problem> {
-    app::log_in(shared, &mut credentials).await?;
+    Box::pin(app::log_in(shared, &mut credentials)).await?;
     let mut remote = Remote::parse(checkout.url, credentials, shared.for_user)?;
     let head = resolve(shared, &remote, checkout.reference, age).await?;
     remote.endpoint = head.endpoint.map(|endpoint| endpoint.url);
@@ -100,7 +100,7 @@ pub(super) async fn fetch(
     if let Some((mode, keys)) = checkout.verify {
         let check = verify::check(shared, &commit, head.name.strip_prefix(TAGS), mode, keys);
         let subject = [&*head.object, &head.name, &format!("{mode:?}")];
-        shared.verify(&subject, keys, check).await?;
+        Box::pin(shared.verify(&subject, keys, Box::pin(check))).await?;
     }
     let short = [BRANCHES, TAGS]
         .iter()
@@ -113,6 +113,8 @@ pub(super) async fn fetch(
     let reference = Repository::of(&remote.address).zip(head.followed);
     let reference = reference.map(|(repository, name)| format!("{repository}#{name}"));
     let subject = commit.subject();
+    let directory = checkout.path.unwrap_or_default().trim_start_matches("./");
+    let is_at_hand = commit.directories.contains_key(directory.trim_matches('/'));
     let root = screen_repository(Location::root(Arc::new(View {
         shared: shared.clone(),
         top: Arc::new(Mount { remote, commit }),
@@ -123,8 +125,7 @@ pub(super) async fn fetch(
         state: Default::default(),
     })));
     let path = checkout.path.map(String::from);
-    // The path may lead into a submodule, which is then fetched.
-    off_thread(move || {
+    let follow = move || {
         let found = follow_path(&root, path.as_deref(), &revision);
         let location = found.map_err(|why| Problem::NoPath {
             revision: revision.clone(),
@@ -136,8 +137,13 @@ pub(super) async fn fetch(
             subject,
             location,
         })
-    })
-    .await
+    };
+    // Any other path may lead into a submodule, which is then fetched. A thread for each Overlay on
+    // a repository would take more memory than they do.
+    match is_at_hand {
+        true => follow(),
+        false => off_thread(follow).await,
+    }
 }
 
 async fn resolve(
