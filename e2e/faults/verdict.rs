@@ -151,7 +151,8 @@ fn differences(model: &Model, objects: &Objects) -> Vec<String> {
         let mut spared = model.retired.iter().filter(|it| it.protected);
         let may_stay = !name(&live).starts_with("item-") || spared.any(|item| item.id() == id);
         if !may_stay || owner(&live).is_some() {
-            found.push(format!("{id} is an orphan"));
+            let owner = owner(&live).unwrap_or("nobody, so it was released");
+            found.push(format!("{id} is left over, and labelled for {owner}"));
         }
     }
     found
