@@ -62,7 +62,7 @@ pub fn run(args: Args) -> Result<Status, Failure> {
     for entry in &status.stored_renders {
         match session.block_on(stored::load(&owner, entry, &reader)) {
             Ok(render) => drop(renders.insert(&entry.revision, render)),
-            Err(stored::Error::Api(cause)) => {
+            Err(cause) if cause.may_pass() => {
                 terminal::note(format!("note: cannot read what changed: {cause}"));
                 break;
             }

@@ -123,6 +123,11 @@ impl ApiError {
                 .is_some_and(|details| details.kind == "namespaces")
     }
 
+    /// No answer, or one that says nothing against the request.
+    pub fn is_outage(&self) -> bool {
+        matches!(self.code(), 0 | 429 | 500..) && !self.is_denial()
+    }
+
     pub fn is_already_exists(&self) -> bool {
         self.is(409, "AlreadyExists")
     }

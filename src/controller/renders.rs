@@ -27,12 +27,6 @@ pub struct Renders {
     key: OnceCell<Key>,
 }
 
-impl From<ApiError> for Error {
-    fn from(error: ApiError) -> Self {
-        Self::Api(error.message().into())
-    }
-}
-
 fn secret(namespace: &str, name: &str) -> Target {
     Target::known("v1", "secrets", namespace, name)
 }
@@ -116,7 +110,7 @@ impl Renders {
         let key = self.key_if(found.is_sealed()).await?;
         match has_room(found.weight(key)) {
             true => Ok((found, key)),
-            false => Err(Error::no_room()),
+            false => Err(Error::NoRoom),
         }
     }
 

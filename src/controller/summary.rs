@@ -94,13 +94,7 @@ impl Summary {
                 .filter_map(key)
                 .collect(),
             are_claims_cut: status.claims_truncated,
-            unread_since: status.unread_since.as_ref().map(|it| it.0.into()),
-            gap: match (status.reason(MERGED), status.condition(STALLED)) {
-                _ if status.unread_since.is_none() => Gap::default(),
-                (Some(Reason::Succeeded), _) => Gap::Children,
-                (_, None) => Gap::Retrying,
-                (_, Some(_)) => Gap::Broken,
-            },
+            unread: (status.unread_since.as_ref()).map(|it| (it.0.into(), gap(status))),
             name,
         };
         let last_mark = marked
@@ -141,6 +135,14 @@ impl Summary {
                 .map(Into::into),
             has_kubeconfig,
         }
+    }
+}
+
+fn gap(status: &OverlayStatus) -> Gap {
+    match (status.reason(MERGED), status.condition(STALLED)) {
+        (Some(Reason::Succeeded), _) => Gap::Children,
+        (_, None) => Gap::Retrying,
+        (_, Some(_)) => Gap::Broken,
     }
 }
 

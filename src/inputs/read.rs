@@ -157,7 +157,6 @@ fn local(source: &Source) -> Option<(DataKind, &KeyRef)> {
 }
 
 /// As `status.sources` has it.
-/// As `status.sources` has it.
 pub fn name_of(slot: Slot) -> String {
     slot.to_string().replacen("spec.", "", 1)
 }

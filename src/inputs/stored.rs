@@ -15,7 +15,7 @@ use super::encoding::{compress, decrypt, digest, expand, expanded_size, open, pa
 use super::upstream::{Earlier, Patches};
 use super::{Desired, Key};
 use crate::api::StoredRender;
-use crate::cluster::Reader;
+use crate::cluster::{ApiError, Reader};
 
 /// The key of each Secret's one value.
 pub const DATA_KEY: &str = "render";
@@ -35,8 +35,23 @@ pub enum Error {
     Altered,
     #[error("its secret values cannot be encrypted or decrypted with the controller's key")]
     Key,
-    #[error("{0}")]
-    Api(String),
+    #[error("{}", .0.message())]
+    Api(ApiError),
+    #[error("it waits for memory")]
+    NoRoom,
+}
+
+impl Error {
+    /// Nothing is known to be wrong with the stored render itself.
+    pub fn may_pass(&self) -> bool {
+        matches!(self, Self::Api(_) | Self::NoRoom)
+    }
+}
+
+impl From<ApiError> for Error {
+    fn from(error: ApiError) -> Self {
+        Self::Api(error)
+    }
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -189,24 +204,19 @@ pub async fn load_if(
     let mut bytes = Vec::new();
     for part in 0..MAX_PARTS.min(stored.parts.into()) {
         if !has_room(part * PART_BYTES) {
-            return Err(Error::no_room());
+            return Err(Error::NoRoom);
         }
         let name = secret_name(owner, stored, part);
-        let found = reader.data(DataKind::Secret, &owner.namespace, &name).await;
-        let found = found.map_err(|error| Error::Api(error.message().into()))?;
+        let found = reader
+            .data(DataKind::Secret, &owner.namespace, &name)
+            .await?;
         let (_, mut data) = found.ok_or(Error::Missing(name))?;
         bytes.append(data.get_mut(DATA_KEY).ok_or(Error::Altered)?);
     }
     let size = expanded_size(&bytes).filter(|_| digest(&bytes) == stored.digest);
     match has_room(size.ok_or(Error::Altered)?) {
         true => expand(&bytes).ok_or(Error::Altered),
-        false => Err(Error::no_room()),
-    }
-}
-
-impl Error {
-    pub fn no_room() -> Self {
-        Self::Api("it waits for memory".into())
+        false => Err(Error::NoRoom),
     }
 }
 

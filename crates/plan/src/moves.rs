@@ -10,7 +10,8 @@
 //! watch keeps order, so by 2 the owner sees that spec. B's status is then either older, and by 3
 //! the owner waits, or current, and by 1 it names the object. If B takes it meanwhile, by 4 the
 //! delete fails. A move can also be redirected, or wait for a parent to write the new owner. Then
-//! some peer has news after the mark, and the next mark covers the rest of that change. Clocks come in only for what is not written yet, or can't be read.
+//! some peer has news after the mark, and the next mark covers the rest of that change. Clocks come
+//! in only for what is not written yet, or can't be read.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
@@ -69,9 +70,8 @@ impl Peers {
     /// Only Overlays that are likely to have the same authors may hold each other up without end.
     pub fn is_near(&self, other: &Standing) -> bool {
         let peer = &other.peer;
-        let is_unknown = peer.edited_at.is_some() || peer.unread_since.is_some();
-        peer.name.namespace == self.namespace
-            || self.revisions.share_a_ref(&peer.revisions)
+        let is_unknown = peer.edited_at.is_some() || peer.unread.is_some();
+        peer.is_beside(&self.namespace, &self.revisions)
             || is_unknown && self.revisions.share_a_repository(&peer.revisions)
     }
 
@@ -114,7 +114,7 @@ impl Peers {
         // Nor may a parent hold one, whose rollout may be waiting for that one's objects.
         let goes_along = |it: &&Standing| {
             it.is_leaving && id.is_overlay()
-                || it.peer.gap == Gap::Children && self.succeeded.contains(id)
+                || matches!(it.peer.unread, Some((_, Gap::Children))) && self.succeeded.contains(id)
         };
         let others = self
             .others
@@ -152,9 +152,9 @@ impl Peers {
         if peer.are_claims_cut || !(other.was_current || self.is_current(other)) {
             return until(left_at + ROLLOUT).or(Some(Hold::Unread(name())));
         }
-        if let Some(since) = peer.unread_since {
+        if let Some((since, gap)) = peer.unread {
             // The owner may have heard of the change this much later.
-            let mut lead = match peer.gap {
+            let mut lead = match gap {
                 Gap::Children => PATIENCE,
                 _ => TOGETHER,
             };
@@ -164,7 +164,7 @@ impl Peers {
             if other.is_rolling_out || left_at.duration_since(since).unwrap_or_default() <= lead {
                 return Some(Hold::Unread(name()));
             }
-            if peer.gap == Gap::Retrying && now < since + PATIENCE {
+            if gap == Gap::Retrying && now < since + PATIENCE {
                 return until(since + PATIENCE);
             }
         }

@@ -23,15 +23,20 @@ pub struct Peer {
     /// It wants more than its status had room for.
     pub are_claims_cut: bool,
     /// Since when its claims may lack something, and why.
-    pub unread_since: Option<SystemTime>,
-    pub gap: Gap,
+    pub unread: Option<(SystemTime, Gap)>,
+}
+
+impl Peer {
+    /// The two are in one namespace, or follow one ref.
+    pub fn is_beside(&self, namespace: &str, revisions: &Revisions) -> bool {
+        self.name.namespace == namespace || self.revisions.share_a_ref(revisions)
+    }
 }
 
 /// Why a peer's claims may lack something.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Gap {
     /// Its input is at fault, so trying again will not help.
-    #[default]
     Broken,
     /// It tries again to read its input.
     Retrying,
@@ -115,6 +120,10 @@ impl Revisions {
             refs: refs.collect(),
             repositories: repositories.into_iter().map(hash).collect(),
         }
+    }
+
+    pub fn has_refs(&self) -> bool {
+        !self.refs.is_empty()
     }
 
     pub fn share_a_ref(&self, other: &Self) -> bool {

@@ -6,8 +6,8 @@ use std::time::SystemTime;
 
 use crate::stages::Stages;
 use crate::{
-    Change, Desired, Drift, Hold, Inventory, Mode, ObjectKey, Observed, Obstacle, Peers, Policy,
-    Proposal, PruneAction, Removal, Rollout, Run, Stale, Verdict, approval, order, prune,
+    Action, Change, Desired, Drift, Hold, Inventory, Mode, ObjectKey, Observed, Obstacle, Peers,
+    Policy, Proposal, PruneAction, Removal, Rollout, Run, Stale, Verdict, approval, order, prune,
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -198,7 +198,12 @@ pub fn enforce(observed: &Observed, recorded: &Inventory, policy: &Policy) -> Pl
     } else {
         policy.drift
     };
-    let (due, tolerated) = sort_out(observed, drift, |change| change.drift);
+    // What may be deleted and is gone was deleted, even if the answer never came.
+    let was_pruned = |change: &Change| {
+        let entry = recorded.0.get(&change.object.id);
+        change.action == Action::Create && entry.is_some_and(|it| it.may_delete)
+    };
+    let (due, tolerated) = sort_out(observed, drift, |it| it.drift && !was_pruned(it));
     Plan {
         steps: order::applies(&due, &BTreeMap::new()),
         inventory: recorded.clone(),

@@ -4,7 +4,6 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use lamina_plan::Revisions;
 use smol_str::SmolStr;
 
 use super::{Address, Delivered};
@@ -37,17 +36,16 @@ impl Overlays {
             return Vec::new();
         }
         let is_concerned = |owner: &Summary| {
-            let is_near = owner.peer.name.namespace == peer.name.namespace
-                || owner.peer.revisions.share_a_ref(&peer.revisions);
+            let is_near = owner.peer.is_beside(&peer.name.namespace, &peer.revisions);
             owner.peer.name != peer.name
                 && (has_left && is_near || owner.marks.overlap(&peer.claims))
         };
         let mut behind = Vec::new();
         for (address, owner) in self.owners.iter().filter(|it| is_concerned(it.1)) {
             self.withdrawals.insert(address.clone(), clock::now());
-            let has_refs = !(owner.peer.revisions).are_vouched_for_by(&Revisions::default());
-            behind.extend((has_refs && self.local.contains_key(address)).then(|| address.clone()));
+            behind.extend(owner.peer.revisions.has_refs().then(|| address.clone()));
         }
+        behind.retain(|it| self.local.contains_key(it));
         behind
     }
 
@@ -130,12 +128,10 @@ impl Overlays {
             let Some(theirs) = self.all.get(&other).map(|it| &it.0.peer) else {
                 continue;
             };
-            let is_near = theirs.name.namespace == peer.name.namespace
-                || theirs.revisions.share_a_ref(&peer.revisions);
             if theirs.revisions.differ(&peer.revisions) {
                 behind.extend([other, address.clone()]);
             } else if has_new_mark
-                && is_near
+                && theirs.is_beside(&peer.name.namespace, &peer.revisions)
                 && !theirs.revisions.are_vouched_for_by(&peer.revisions)
             {
                 behind.push(other);

@@ -14,7 +14,7 @@ use crate::controller::index::Subscription;
 use crate::controller::queue::Trigger;
 use crate::controller::status::{self, Outcome, Progress, describe_drift};
 use crate::controller::{publish, store, summary};
-use crate::inputs::{Desired, ReconcileError};
+use crate::inputs::{Desired, ReconcileError, stored};
 
 /// A round ends where objects have to be observed again, which each stage needs a few times at most.
 pub const MAX_ROUNDS: usize = 24;
@@ -156,7 +156,7 @@ pub async fn converge(
         if policy.deletion.is_none()
             && (plan.proceeds || policy.last_applied.as_ref() == Some(&desired.revision))
         {
-            keep(job, desired, &plan, outcome).await;
+            keep(job, desired, &plan, outcome).await?;
         }
         // A newer spec or input may want the object back.
         let pending = job.tracked.entry.pending();
@@ -219,11 +219,17 @@ async fn restored(
     Ok(found)
 }
 
-/// Stores the render, unless it is stored. If that fails, the apply goes on.
-async fn keep(job: &Job<'_>, desired: &Desired, plan: &Plan, outcome: &mut Outcome) {
+/// Stores the render, unless it is stored. If that fails the apply goes on, but the first waits out
+/// an outage: without a stored render, [`super::intent`] may have to leave the objects behind.
+async fn keep(
+    job: &Job<'_>,
+    desired: &Desired,
+    plan: &Plan,
+    outcome: &mut Outcome,
+) -> Result<(), ReconcileError> {
     let (renders, overlay) = (&job.controller.renders, job.tracked.overlay());
     if outcome.stored.is_some() || outcome.store_error.is_some() {
-        return;
+        return Ok(());
     }
     if let Some(known) = overlay
         .status
@@ -240,7 +246,7 @@ async fn keep(job: &Job<'_>, desired: &Desired, plan: &Plan, outcome: &mut Outco
                 .await
                 .is_ok()
         {
-            return;
+            return Ok(());
         }
         outcome.lost.push(known.digest.clone());
     }
@@ -254,12 +260,19 @@ async fn keep(job: &Job<'_>, desired: &Desired, plan: &Plan, outcome: &mut Outco
         .await
     {
         Ok(stored) => outcome.stored = Some(stored),
+        Err(stored::Error::Api(error))
+            if error.is_outage() && job.tracked.status().entries().is_empty() =>
+        {
+            let message = format!("cannot store the first render: {}", error.message());
+            return Err(ReconcileError::new(Reason::ApplyFailed, message));
+        }
         Err(error) => {
             let lack = "so drift is corrected only while the sources can be read and merged";
             outcome.store_error = Some(format!("cannot store the render, {lack}: {error}"));
             outcome.retry(Requeue::Eventually);
         }
     }
+    Ok(())
 }
 
 async fn execute(

@@ -10,7 +10,7 @@ use crate::api::{
 };
 use crate::controller::queue::Trigger;
 use crate::controller::status::{Course, Outcome, Progress};
-use crate::inputs::stored::{self, Restored};
+use crate::inputs::stored::Restored;
 use crate::inputs::{Desired, ReconcileError};
 
 /// Carries a rollback on without reading the sources, which may hang. Says whether it did.
@@ -150,7 +150,7 @@ async fn restore(
     let restoring = renders.restore(has_room, owner, entry, |_| true, &mut restored);
     match restoring.await {
         Ok(()) => {}
-        Err(stored::Error::Api(cause)) => {
+        Err(cause) if cause.may_pass() => {
             let message = format!("cannot read the stored render: {cause}");
             return Err(ReconcileError::unavailable(message));
         }

@@ -18,7 +18,7 @@ use crate::controller::index::Subscription;
 use crate::controller::publish;
 use crate::controller::queue::Trigger;
 use crate::controller::status::{Outcome, Progress, describe_drift};
-use crate::inputs::stored::{self, Restored};
+use crate::inputs::stored::Restored;
 use crate::inputs::{Desired, ReconcileError};
 
 /// Ends a full reconcile. `desired` is its render, if there is one.
@@ -170,7 +170,7 @@ async fn restore(
             .await
         {
             Ok(()) => is_any = true,
-            Err(stored::Error::Api(_)) => {
+            Err(error) if error.may_pass() => {
                 // They may name secret values that only this render knows.
                 let changes = outcome.proposal.iter_mut().flat_map(|it| &mut it.changes);
                 changes.for_each(|it| it.paths.clear());

@@ -7,7 +7,6 @@ use lamina_plan::{Plan, Policy};
 use super::Job;
 use crate::api::{Reason, StoredRender};
 use crate::controller::status::Outcome;
-use crate::inputs::stored::Error;
 use crate::inputs::upstream::{Patches, Upstream};
 use crate::inputs::{Desired, ReconcileError};
 
@@ -29,7 +28,7 @@ pub async fn compare(
         {
             Ok(earlier) => job.compute(|| upstream.compare(rendered, &earlier)),
             // Going on could apply a patch to the wrong element, and this will pass.
-            Err(Error::Api(cause)) => {
+            Err(cause) if cause.may_pass() => {
                 let message = format!("cannot read the last applied render: {cause}");
                 return Err(ReconcileError::unavailable(message));
             }

@@ -43,7 +43,7 @@ struct Flags {
 
 static DEFAULTS: LazyLock<Options> = LazyLock::new(|| Flags::parse_from(["lamina"]).options);
 
-/// The program's own, which takes a sixth off each history.
+/// The program's own, since a history spends much of its time allocating.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
@@ -165,6 +165,15 @@ fn histories_that_take_a_rare_turn_do_no_harm() {
             16130,
             "a set's step waits for the objects of another's child",
         ),
+        (
+            24645,
+            "a first render is not stored, and then deleted unseen",
+        ),
+        (
+            43818,
+            "a later render is not stored, and then deleted unseen",
+        ),
+        (63420, "the answer to a child's deletion is lost"),
     ];
     on_threads(1, || {
         for (seed, turn) in rare {

@@ -9,7 +9,7 @@ use http::Method;
 use lamina_plan::ObjectKey;
 use serde_json::{Value, json};
 
-use super::object::{CONFIG_MAP, JOB, KINDS, OVERLAY, SECRET};
+use super::object::{CONFIG_MAP, JOB, KINDS, SECRET};
 use super::people::{Change, PRUNE, People};
 use super::promises::{self, Breach, Harm};
 use super::server::{self, Answer, Call};
@@ -181,16 +181,6 @@ impl World {
         }
         for at in known..self.store.log.len() {
             self.follow(&self.store.log[at].clone());
-        }
-        // An Overlay that is deleted unseen and has no stored render orphans its objects.
-        for app in self.people.apps.iter().filter(|it| it.is_deleted) {
-            let overlay = self.store.get(OVERLAY, &app.name);
-            if overlay
-                .is_some_and(|it| it.deleted_at.is_some() && it.status["storedRenders"].is_null())
-            {
-                let names = app.rendered.iter().cloned().chain([app.hook_name()]);
-                self.people.keepable.extend(names);
-            }
         }
         answer
     }

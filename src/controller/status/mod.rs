@@ -25,7 +25,7 @@ use self::history::record_history;
 use crate::api::condition::{APPLIED, HEALTHY, STORED, SUSPENDED};
 use crate::api::{
     self, ConflictEntry, Mode, Overlay, OverlayStatus, Phase, Reason, Requeue, SourceStatus,
-    shorten,
+    StoredRender, shorten,
 };
 use crate::inputs::ReconcileError;
 
@@ -415,7 +415,11 @@ fn keep_renders(conditions: &mut Conditions<'_>, outcome: &Outcome) {
         .chain(status.entries().iter().flat_map(|it| &it.revision))
         .map(String::as_str);
     let needed = BTreeSet::from_iter(named.chain(conditions.overlay.pin()).map(short_digest));
-    renders.retain(|it| needed.contains(short_digest(&it.revision)));
+    let is_needed = |it: &StoredRender| needed.contains(short_digest(&it.revision));
+    // One stays in any case, since its ownerReference tells how the Overlay was deleted.
+    if renders.iter().any(is_needed) {
+        renders.retain(is_needed);
+    }
     let has_last = renders
         .iter()
         .any(|it| Some(&it.revision) == status.last_applied_revision.as_ref());

@@ -57,7 +57,7 @@ fn a_peer_that_is_behind_holds_the_object() {
     let behind = || case().beside(|peer, _| peer.revisions = at(Some("c1")));
     let unread_for = |seconds, gap| {
         let since = after(0) - Duration::from_secs(seconds);
-        case().beside(|peer, _| (peer.unread_since, peer.gap) = (Some(since), gap))
+        case().beside(|peer, _| peer.unread = Some((since, gap)))
     };
     let reads = |version| {
         case()

@@ -141,6 +141,26 @@ fn enforcing_corrects_drift_and_nothing_else() {
 }
 
 #[test]
+fn enforcing_restores_what_waits_for_an_approval_but_not_what_was_pruned() {
+    for (may_delete, expected) in [(false, "apply a"), (true, "")] {
+        let gone = Change {
+            drift: true,
+            ..change("a", Action::Create)
+        };
+        let entry = Entry {
+            left_at: Some(after(0)),
+            may_delete,
+            ..Entry::default()
+        };
+        let case = Case::new()
+            .lists("a", entry)
+            .wants("a", Verdict::Differs(gone.into()));
+        let plan = enforce(&case.observed, &case.recorded, &case.policy);
+        assert_eq!(steps(&plan), expected);
+    }
+}
+
+#[test]
 fn what_left_the_render_goes_after_what_is_applied() {
     let case = || Case::new().has("a");
     let rights = |rights| {
