@@ -1,5 +1,8 @@
 //! Which characters may stand in YAML as they are.
 
+/// A one in each byte of a word.
+pub(super) const EACH: u64 = u64::from_le_bytes([1; 8]);
+
 /// Whether YAML 1.1 and 1.2 both read the character as itself.
 pub(super) fn is_printable(letter: char) -> bool {
     !letter.is_control()
@@ -12,17 +15,28 @@ pub(super) fn is_printable(letter: char) -> bool {
 /// Layout is tabs and line feeds.
 pub(super) fn all_printable(text: &str, allow_layout: bool) -> bool {
     let [tab, feed] = if allow_layout { *b"\t\n" } else { *b"  " };
-    let is_odd = |byte: u8| (byte < b' ') & (byte != tab) & (byte != feed) | (byte == 0x7f);
+    // Eight at once, by hand, since a build for size vectorises no loop. Each sum sets a high bit.
+    let odd_in = |eight: u64| {
+        let low = eight & (EACH * 0x7f);
+        let is_not = |byte: u8| (low ^ (EACH * u64::from(byte))) + EACH * 0x7f;
+        (!(low + EACH * 0x60) & is_not(tab) & is_not(feed) | (low + EACH)) & !eight
+    };
+    let (chunks, rest) = text.as_bytes().as_chunks();
+    let mut last = [b' '; 8];
+    last[..rest.len()].copy_from_slice(rest);
+    let (mut odd, mut all) = (0, 0);
+    for eight in chunks.iter().chain([&last]) {
+        let eight = u64::from_le_bytes(*eight);
+        (odd, all) = (odd | odd_in(eight), all | eight);
+    }
     let starts_printable = |at: usize| text[at..].chars().next().is_some_and(is_printable);
-    // No early exit, so that the loop is vectorised.
-    text.bytes().fold(0, |odd, it| odd | u8::from(is_odd(it))) == 0
-        && (text.is_ascii()
+    odd & (EACH << 7) == 0
+        && (all & (EACH << 7) == 0
             || memchr::memchr3_iter(0xc2, 0xe2, 0xef, text.as_bytes()).all(starts_printable))
 }
 
 /// Whether it is all ASCII, with no blank and no control character.
 pub(super) fn all_graphic(bytes: &[u8]) -> bool {
-    const EACH: u64 = u64::from_le_bytes([1; 8]);
     // Eight at once: a byte below `!` or above `~` sets its high bit.
     let are_graphic = |eight: &[u8; 8]| {
         let eight = u64::from_le_bytes(*eight);

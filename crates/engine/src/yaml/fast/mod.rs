@@ -7,7 +7,7 @@ mod flow;
 mod scalars;
 
 use super::load::{MAX_DEPTH, MAX_VALUES};
-use super::printable::all_printable;
+use super::printable::{EACH, all_printable};
 use super::scalar::text_of;
 use crate::doc::{Entry, Map, Node, Origin, SourceId, Text, Value};
 
@@ -96,7 +96,6 @@ impl<'a> Reader<'a> {
 
     /// The next colon or blank. No other byte of the text is below a space.
     fn word_end(&self, mut at: usize) -> usize {
-        const EACH: u64 = u64::from_le_bytes([1; 8]);
         let bytes = self.text.as_bytes();
         // Eight at once: the first byte that is below `limit` leaves the lowest bit.
         let below =
