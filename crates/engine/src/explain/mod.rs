@@ -149,11 +149,7 @@ impl<'a> Explanation<'a> {
             .into_iter()
             .flat_map(|map| map.iter_mut())
         {
-            match entry.key.as_str() {
-                "apiVersion" | "kind" => {}
-                "data" | "stringData" if self.id.is_secret() => hide(&mut entry.node),
-                _ => self.outcome.secrets.mask_values(&mut entry.node),
-            }
+            self.mask_within(&entry.key, &mut entry.node);
         }
         if let Some((name, original)) = masked
             .at_mut(&["metadata", "name"])
@@ -164,21 +160,24 @@ impl<'a> Explanation<'a> {
         masked
     }
 
+    /// Masks all or part of the object's field `top`.
+    fn mask_within(&self, top: &str, part: &mut Node) {
+        match top {
+            "apiVersion" | "kind" => {}
+            "data" | "stringData" if self.id.is_secret() => hide(part),
+            _ => self.outcome.secrets.mask_values(part),
+        }
+    }
+
     /// The field that `route` leads to in [`Self::masked`], with no work on the rest of the object.
     fn masked_field(&self, route: &FieldPath, object: &Node) -> Option<Node> {
         let field = route.find(object)?;
-        let is_at = |keys: &&[&str]| object.at(keys).is_some_and(|it| std::ptr::eq(it, field));
-        let is_data = matches!(route.0.first(), Some(Segment::Key(key)) if key == "data" || key == "stringData");
+        let is_at = |keys: &[&str]| object.at(keys).is_some_and(|it| std::ptr::eq(it, field));
         let mut masked = field.clone();
-        if [&[][..], &["metadata"]].iter().any(is_at) {
-            masked = route.find(&self.masked(object))?.clone();
-        } else if is_data && self.id.is_secret() {
-            hide(&mut masked);
-        } else if ![&["apiVersion"][..], &["kind"], &["metadata", "name"]]
-            .iter()
-            .any(is_at)
-        {
-            self.outcome.secrets.mask_values(&mut masked);
+        match route.0.first() {
+            _ if is_at(&["metadata", "name"]) => {}
+            Some(Segment::Key(top)) if !is_at(&["metadata"]) => self.mask_within(top, &mut masked),
+            _ => masked = route.find(&self.masked(object))?.clone(),
         }
         self.outcome.secrets.mask_keys(&mut masked);
         Some(masked)
