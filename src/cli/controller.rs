@@ -42,12 +42,11 @@ enum LogFormat {
 
 pub fn run(args: Args) -> Result<Status, Failure> {
     start_logging(args.log_format, args.log_level)?;
-    // Renders run on threads of their own, and each further thread here only adds a heap.
-    let threads = std::thread::available_parallelism()
-        .map_or(1, usize::from)
-        .min(4);
+    // Renders run on threads of their own. Each further thread here adds a heap, and passing tasks
+    // between two costs a quarter more CPU than one takes alone.
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let runtime = tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(threads)
+        .worker_threads((cores / 2).clamp(1, 4))
         .enable_all()
         .build()?;
     let outcome = runtime.block_on(async {

@@ -101,8 +101,11 @@ fn choose_tls_provider() {
         deprecated,
         reason = "ring has no post-quantum key exchange, but it is the provider that kube is built with"
     )]
+    let mut provider = rustls::crypto::ring::default_provider();
+    // P-384 would be offered first, and costs both ends many times the CPU of X25519.
+    (provider.kx_groups).sort_by_key(|it| it.name() != rustls::NamedGroup::X25519);
     // Fails only if the embedding program has chosen a provider already, which is as good.
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    let _ = provider.install_default();
 }
 
 // Its frame holds the state of every command, and each page of stack costs `render` a fault.

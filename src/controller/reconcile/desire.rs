@@ -69,9 +69,11 @@ pub async fn desire(
             return Err(ReconcileError::new(Reason::InvalidSpec, flaw).into());
         }
         let spec = &job.overlay.spec;
-        if let [(field, why), ..] =
-            &crate::health::flaws(&spec.health_check_exprs, &spec.depends_on)[..]
-        {
+        let has_expressions = !spec.health_check_exprs.is_empty()
+            || spec.depends_on.iter().any(|it| it.ready_expr().is_some());
+        // Each is parsed on a thread of its own, and the only worker must not wait for those.
+        let flaws = || crate::health::flaws(&spec.health_check_exprs, &spec.depends_on);
+        if has_expressions && let [(field, why), ..] = &clock::block_in_place(flaws)[..] {
             return Err(ReconcileError::new(Reason::InvalidSpec, format!("{field} {why}")).into());
         }
         let (reader, _) = access.target()?;
