@@ -364,3 +364,47 @@ fn the_example_workflow_posts_the_comment_and_stops_a_stale_patch() {
     );
     assert!(run.stdout.contains("**Pod restarts**"), "{run:#?}");
 }
+
+#[test]
+fn a_changed_manifest_that_nothing_here_deploys_is_named() {
+    let fleet = Repository::new(&[
+        ("base/kustomization.yaml", BASE),
+        ("base/web.yaml", &deployment(WEB)),
+        ("base/more.yaml", &config_map("banner", "sale")),
+        ("shop.yaml", &overlay_of("shop", "deployed", "")),
+        ("deployed/a.yaml", &config_map("a", "1")),
+        ("plain/edited.yaml", &config_map("edited", "1")),
+        ("plain/gone.yml", &config_map("gone", "1")),
+        ("plain/same.yaml", &config_map("same", "1")),
+        ("settings.yaml", "colour: red\n"),
+    ]);
+    fleet.write("base/more.yaml", &config_map("banner", "sold"));
+    fleet.write("deployed/a.yaml", &config_map("a", "2"));
+    fleet.write("deployed/deeper/b.yaml", &config_map("b", "1"));
+    fleet.write("shop.yaml", &overlay_of("shop", "deployed", "wait: true"));
+    fleet.write("settings.yaml", "colour: blue\n");
+    let notes = |run: Run| {
+        let review: Value = serde_json::from_str(&run.stdout).unwrap();
+        let all = review["notes"].as_array().unwrap().iter();
+        Vec::from_iter(
+            all.map(|it| it.as_str().unwrap().to_owned())
+                .filter(|it| it.contains("not shown")),
+        )
+    };
+    assert!(notes(fleet.run("diff --since main -o json")).is_empty());
+
+    fleet.write("plain/edited.yaml", &config_map("edited", "2"));
+    let touched = fs::File::options()
+        .write(true)
+        .open(fleet.0.path("work/plain/same.yaml"));
+    touched
+        .unwrap()
+        .set_modified(std::time::UNIX_EPOCH)
+        .unwrap();
+    fleet.write("plain/new.json", &config_map("new", "1"));
+    fleet.git("rm plain/gone.yml");
+    let wanted = "changes to plain/edited.yaml, plain/gone.yml, plain/new.json are not shown, \
+                  since no kustomization or Overlay here deploys them";
+    assert_eq!(notes(fleet.run("diff --since main -o json")), [wanted]);
+    assert!(notes(fleet.run("diff --since main -o json --exclude plain")).is_empty());
+}

@@ -56,18 +56,17 @@ pub struct Uses {
 }
 
 impl Uses {
+    /// Leaves only the local directories and files in the outcome.
     pub fn of(
-        outcome: &Outcome,
+        outcome: &mut Outcome,
         file_names: &HashSet<&str>,
         side: &Side,
         is_local: impl Fn(&Location) -> bool,
     ) -> Self {
+        outcome.directories.retain(&is_local);
+        outcome.files.retain(&is_local);
         let files = (outcome.files.iter()).filter(|it| file_names.contains(it.name()));
-        let local = outcome
-            .directories
-            .iter()
-            .chain(files)
-            .filter(|it| is_local(it));
+        let local = outcome.directories.iter().chain(files);
         Self {
             paths: local
                 .filter_map(|it| side.real(Path::new(&it.to_string())))
@@ -103,7 +102,7 @@ pub fn render_overlay(
     let mut outcome = render::render(held.input(overlay), &renderer.options, &host);
     let checkout = host.checkout.take();
     let is_local = |it: &Location| checkout.as_ref().is_some_and(|top| top.contains(it));
-    let uses = Uses::of(&outcome, place.file_names, &checkouts.side, is_local);
+    let uses = Uses::of(&mut outcome, place.file_names, &checkouts.side, is_local);
 
     let file = held.sources.file(overlay.origin);
     let file = file.unwrap_or_default();

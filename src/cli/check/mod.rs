@@ -68,7 +68,7 @@ pub fn run(args: Args) -> Result<Status, Failure> {
     let since = args.since.map(|it| Since::open(&it, &args.paths));
     let since = since
         .transpose()?
-        .map(|it| (found.roots_at(&it, &args.paths, &args.search), it));
+        .map(|it| (found.at(&it, &args.paths, &args.search).roots, it));
     let crds = Arc::new(found.crds);
     renderer.options.warn_of_empty_files = true;
     renderer.options.pool = Some(crds.clone());

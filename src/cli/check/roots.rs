@@ -33,7 +33,7 @@ fn pattern(text: &str) -> Result<Pattern, PatternError> {
     }
 }
 
-fn plain(path: &Path) -> PathBuf {
+pub fn plain(path: &Path) -> PathBuf {
     path.components()
         .filter(|it| *it != Component::CurDir)
         .collect()
@@ -68,6 +68,8 @@ impl Args {
 pub struct Found {
     pub roots: BTreeSet<PathBuf>,
     pub crds: Pool,
+    /// The files that are named as manifests are, whatever is in them.
+    pub manifests: Vec<PathBuf>,
 }
 
 impl Found {
@@ -81,8 +83,9 @@ impl Found {
         Ok(())
     }
 
-    /// The roots that a search would have found then. Only the files that differ are read again.
-    pub fn roots_at(&self, since: &Since, paths: &[PathBuf], args: &Args) -> BTreeSet<PathBuf> {
+    /// The roots that a search would have found then. Only the files that differ are read again, and
+    /// only those are its `manifests`.
+    pub fn at(&self, since: &Since, paths: &[PathBuf], args: &Args) -> Self {
         let is_root = |it: Location| {
             let names = || it.list().unwrap_or_default();
             !it.is_dir() || names().iter().any(|name| is_kustomization(name))
@@ -111,7 +114,7 @@ impl Found {
                 }
             }
         }
-        then.roots
+        then
     }
 
     fn look_at(&mut self, file: &Path, side: &Side) {
@@ -139,6 +142,7 @@ impl Found {
         if !is_manifest {
             return;
         }
+        self.manifests.push(file.to_owned());
         let [kind, group] = OVERLAY_WORDS;
         let has_overlay = match read(file, side, &[kind, group, "CustomResourceDefinition"]) {
             Ok(documents) => {
@@ -155,6 +159,12 @@ impl Found {
             self.roots.insert(file.to_owned());
         }
     }
+}
+
+/// Also if it looks like a manifest, and doesn't parse.
+pub fn has_objects(file: &Path, side: &Side) -> bool {
+    let is_object = |it: &Node| it.get("kind").is_some() && it.at(&["metadata", "name"]).is_some();
+    read(file, side, &["apiVersion"]).map_or(true, |it| unlisted(it).iter().any(is_object))
 }
 
 fn is_whole_overlay(document: &Node) -> bool {

@@ -67,8 +67,8 @@ pub fn survey<T: Send>(
         let result = location
             .map_err(Failure::from)
             .and_then(render)
-            .map(|outcome| {
-                uses = Uses::of(&outcome, &file_names, side, |it| side.holds(it));
+            .map(|mut outcome| {
+                uses = Uses::of(&mut outcome, &file_names, side, |it| side.holds(it));
                 held = Held::in_render(&outcome);
                 look(&subject, Rendered::from(outcome))
             });

@@ -17,6 +17,7 @@ mod since;
 mod snapshot;
 mod subject;
 pub(super) mod trees;
+mod unread;
 mod upstream;
 
 use std::io::{self, Write};

@@ -1,6 +1,6 @@
 //! `diff --since`: every tree and Overlay of a repository, now and at an earlier commit.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -10,7 +10,9 @@ use lamina_engine::doc::{Report, Severity};
 use super::groups::Groups;
 use super::review::Review;
 use super::snapshot::Snapshot;
+use super::unread::Read;
 use crate::cli::check::checkout::Checkouts;
+use crate::cli::check::host::Rendered;
 use crate::cli::check::roots::{self, Found};
 use crate::cli::check::survey::{Subject, Visit, survey};
 use crate::cli::input::Renderer;
@@ -42,15 +44,21 @@ pub fn compare(
             found.search(path, search)?;
         }
     }
-    let roots = [found.roots_at(&since, paths, search), found.roots];
-    if roots.iter().all(BTreeSet::is_empty) {
+    let earlier = found.at(&since, paths, search);
+    let roots = [&earlier.roots, &found.roots];
+    if roots.iter().all(|it| it.is_empty()) {
         return Err("found no kustomization and no Overlay to compare".into());
     }
-    renderer.options.pool = Some(Arc::new(found.crds));
-    let now = survey(&roots[1], &renderer, checkouts, |_, it| Snapshot::from(it));
+    renderer.options.pool = Some(Arc::new(std::mem::take(&mut found.crds)));
+    let read = Read::default();
+    let look = |_: &Subject, rendered: Rendered| {
+        read.add(&rendered.outcome);
+        Snapshot::from(rendered)
+    };
+    let now = survey(roots[1], &renderer, checkouts, look);
     renderer.options.strict = false;
     let past = checkouts.on(since.side.clone());
-    let then = survey(&roots[0], &renderer, &past, |_, it| Snapshot::from(it));
+    let then = survey(roots[0], &renderer, &past, look);
 
     let mut compared = Compared {
         review: Review::default(),
@@ -58,6 +66,7 @@ pub fn compare(
         outages: Vec::new(),
     };
     compared.review.notes = checkouts.notes();
+    (compared.review.notes).extend(read.note(&since, [&earlier, &found]));
     now.iter().for_each(|visit| compared.note_faults(visit));
     let mut seen = HashSet::new();
     compared.reports.sort_by_key(|it| it.severity);
