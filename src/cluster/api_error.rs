@@ -123,9 +123,14 @@ impl ApiError {
                 .is_some_and(|details| details.kind == "namespaces")
     }
 
-    /// No answer, or one that says nothing against the request.
+    pub fn is_of_unreached_webhook(&self) -> bool {
+        self.message().contains("failed calling webhook")
+    }
+
+    /// The API server itself is down or busy. A webhook may need an Overlay to come back.
     pub fn is_outage(&self) -> bool {
-        matches!(self.code(), 0 | 429 | 500..) && !self.is_denial()
+        let may_last = self.is_denial() || self.is_of_unreached_webhook() || self.is_too_large();
+        matches!(self.code(), 0 | 429 | 500..) && !may_last
     }
 
     pub fn is_already_exists(&self) -> bool {
@@ -200,6 +205,21 @@ impl From<ApiError> for ObjectError {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_error_that_may_last_is_no_outage() {
+        let is_outage = |code, text: &str| {
+            ApiError::answered(StatusCode::from_u16(code).unwrap(), text.as_bytes()).is_outage()
+        };
+        assert!(ApiError::unreachable("connection reset").is_outage());
+        assert!(is_outage(503, "etcdserver: leader changed") && is_outage(429, "slow down"));
+        assert!(!is_outage(403, "exceeded quota"));
+        assert!(!is_outage(
+            500,
+            "failed calling webhook \"x\": no endpoints"
+        ));
+        assert!(!is_outage(500, "etcdserver: request is too large"));
+    }
 
     #[test]
     fn only_the_objects_own_404_means_that_it_is_gone() {

@@ -198,10 +198,12 @@ pub fn enforce(observed: &Observed, recorded: &Inventory, policy: &Policy) -> Pl
     } else {
         policy.drift
     };
-    // What may be deleted and is gone was deleted, even if the answer never came.
+    // What may be deleted and is gone was pruned, even if the answer never came. What pods were
+    // using is restored all the same, as they may still need it.
     let was_pruned = |change: &Change| {
         let entry = recorded.0.get(&change.object.id);
-        change.action == Action::Create && entry.is_some_and(|it| it.may_delete)
+        change.action == Action::Create
+            && entry.is_some_and(|it| it.may_delete && it.used_by.is_empty())
     };
     let (due, tolerated) = sort_out(observed, drift, |it| it.drift && !was_pruned(it));
     Plan {

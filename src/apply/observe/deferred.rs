@@ -30,7 +30,7 @@ pub fn lacks_foundation(object: &Object, observed: &Observed) -> bool {
 /// Whether a webhook is down whose Service is in the render.
 pub fn is_own_webhook(error: &ApiError, desired: &Desired) -> bool {
     let mut services = desired.objects.keys().filter(|id| id.is("", "Service"));
-    error.message().contains("failed calling webhook")
+    error.is_of_unreached_webhook()
         && services.any(|id| {
             error
                 .message()

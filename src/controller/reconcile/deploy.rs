@@ -228,6 +228,8 @@ async fn keep(
     outcome: &mut Outcome,
 ) -> Result<(), ReconcileError> {
     let (renders, overlay) = (&job.controller.renders, job.tracked.overlay());
+    let is_first = (overlay.status.as_ref())
+        .is_none_or(|it| it.entries().is_empty() && it.stored_renders.is_empty());
     if outcome.stored.is_some() || outcome.store_error.is_some() {
         return Ok(());
     }
@@ -244,7 +246,8 @@ async fn keep(
             || renders
                 .restore(has_room, &job.tracked.owner, known, |_| false, &mut nothing)
                 .await
-                .is_ok()
+                .err()
+                .is_none_or(|it| it.may_pass())
         {
             return Ok(());
         }
@@ -260,9 +263,7 @@ async fn keep(
         .await
     {
         Ok(stored) => outcome.stored = Some(stored),
-        Err(stored::Error::Api(error))
-            if error.is_outage() && job.tracked.status().entries().is_empty() =>
-        {
+        Err(stored::Error::Api(error)) if is_first && error.is_outage() => {
             let message = format!("cannot store the first render: {}", error.message());
             return Err(ReconcileError::new(Reason::ApplyFailed, message));
         }

@@ -416,7 +416,7 @@ fn keep_renders(conditions: &mut Conditions<'_>, outcome: &Outcome) {
         .map(String::as_str);
     let needed = BTreeSet::from_iter(named.chain(conditions.overlay.pin()).map(short_digest));
     let is_needed = |it: &StoredRender| needed.contains(short_digest(&it.revision));
-    // One stays in any case, since its ownerReference tells how the Overlay was deleted.
+    // The old ones stay until one is needed, since their ownerReferences tell of `--cascade=orphan`.
     if renders.iter().any(is_needed) {
         renders.retain(is_needed);
     }

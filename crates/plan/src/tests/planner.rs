@@ -141,8 +141,12 @@ fn enforcing_corrects_drift_and_nothing_else() {
 }
 
 #[test]
-fn enforcing_restores_what_waits_for_an_approval_but_not_what_was_pruned() {
-    for (may_delete, expected) in [(false, "apply a"), (true, "")] {
+fn enforcing_restores_what_is_still_needed_but_not_what_was_pruned() {
+    for (may_delete, user, expected) in [
+        (false, None, "apply a"),
+        (true, Some("web"), "apply a"),
+        (true, None, ""),
+    ] {
         let gone = Change {
             drift: true,
             ..change("a", Action::Create)
@@ -150,6 +154,7 @@ fn enforcing_restores_what_waits_for_an_approval_but_not_what_was_pruned() {
         let entry = Entry {
             left_at: Some(after(0)),
             may_delete,
+            used_by: user.map(key).into_iter().collect(),
             ..Entry::default()
         };
         let case = Case::new()
