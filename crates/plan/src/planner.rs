@@ -198,12 +198,11 @@ pub fn enforce(observed: &Observed, recorded: &Inventory, policy: &Policy) -> Pl
     } else {
         policy.drift
     };
-    // What may be deleted and is gone was pruned, even if the answer never came. What pods were
-    // using is restored all the same, as they may still need it.
-    let was_pruned = |change: &Change| {
-        let entry = recorded.0.get(&change.object.id);
-        change.action == Action::Create
-            && entry.is_some_and(|it| it.may_delete && it.used_by.is_empty())
+    // A child that is gone and may be deleted has likely just been pruned, and making it again
+    // would run all its hooks. Anything else may still be needed, and is cheap to prune twice.
+    let was_pruned = |Change { action, object, .. }: &Change| {
+        let may_delete = recorded.0.get(&object.id).is_some_and(|it| it.may_delete);
+        *action == Action::Create && object.id.is_overlay() && may_delete
     };
     let (due, tolerated) = sort_out(observed, drift, |it| it.drift && !was_pruned(it));
     Plan {

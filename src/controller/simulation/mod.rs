@@ -173,7 +173,7 @@ fn histories_that_take_a_rare_turn_do_no_harm() {
             43818,
             "a later render is not stored, and then deleted unseen",
         ),
-        (63420, "the answer to a child's deletion is lost"),
+        (63420, "a child is pruned, and the next look at it fails"),
     ];
     on_threads(1, || {
         for (seed, turn) in rare {

@@ -141,27 +141,28 @@ fn enforcing_corrects_drift_and_nothing_else() {
 }
 
 #[test]
-fn enforcing_restores_what_is_still_needed_but_not_what_was_pruned() {
-    for (may_delete, user, expected) in [
-        (false, None, "apply a"),
-        (true, Some("web"), "apply a"),
-        (true, None, ""),
+fn enforcing_restores_all_that_left_the_render_but_a_child_that_may_be_deleted() {
+    let child = Owner::new("prod", "a").key();
+    for (id, may_delete, is_restored) in [
+        (key("a"), true, true),
+        (child.clone(), false, true),
+        (child, true, false),
     ] {
         let gone = Change {
             drift: true,
-            ..change("a", Action::Create)
+            ..Change::new(&id.at("v1"), Action::Create)
         };
         let entry = Entry {
             left_at: Some(after(0)),
             may_delete,
-            used_by: user.map(key).into_iter().collect(),
             ..Entry::default()
         };
-        let case = Case::new()
-            .lists("a", entry)
-            .wants("a", Verdict::Differs(gone.into()));
+        let mut case = Case::new();
+        case.recorded.0.insert(id.clone(), entry);
+        let verdict = Verdict::Differs(gone.into());
+        case.observed.objects.insert(id, verdict);
         let plan = enforce(&case.observed, &case.recorded, &case.policy);
-        assert_eq!(steps(&plan), expected);
+        assert_eq!(plan.writes(), is_restored);
     }
 }
 
